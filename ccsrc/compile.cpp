@@ -1,0 +1,73 @@
+#include "ccsrc/compile.h"
+
+#include <array>
+#include <cstdlib>
+#include <fstream>
+
+#include "ccsrc/passes/passes.h"
+#include "mindcore/eager.h"
+#include "mindcore/error.h"
+#include "mindcore/trace.h"
+
+namespace mindcore {
+namespace {
+
+struct Pass {
+  const char* name;
+  void (*run)(Graph&);
+};
+
+constexpr std::array kPipeline = {
+    Pass{"traced", [](Graph&) {}},
+    Pass{"simplify", passes::simplify},
+    Pass{"common_nodes", passes::merge_common_nodes},
+    Pass{"decompose", passes::decompose},
+    Pass{"simplify", passes::simplify},
+    Pass{"epilogues", passes::fold_epilogues},
+    Pass{"layouts", passes::assign_layouts},
+    Pass{"reshapes", passes::copy_before_reshapes},
+    Pass{"fusion", passes::fuse},
+};
+
+void dump(const CompileOptions& options, size_t stage, const char* name, const auto& content) {
+  if (options.dump_folder.empty()) return;
+  std::error_code ignored;  // The write below fails too, and names the file.
+  std::filesystem::create_directories(options.dump_folder, ignored);
+  const auto path = options.dump_folder / str(stage < 10 ? "0" : "", stage, '_', name, ".ir");
+  std::ofstream file(path);
+  file << content << std::flush;
+  if (!file) fail(MC_RUNTIME_ERROR, "save_graphs cannot write ", path);
+}
+
+}  // namespace
+
+std::unique_ptr<const Program> compile(Graph graph, const std::vector<Update>& updates,
+                                       const CompileOptions& options) {
+  static const bool verifying = std::getenv("MINDCORE_VERIFY_GRAPHS") != nullptr;
+  const ScopedRecorders unrecorded;
+  for (size_t stage = 0; stage < kPipeline.size(); ++stage) {
+    kPipeline[stage].run(graph);
+    dump(options, stage, kPipeline[stage].name, graph);
+    if (verifying) passes::verify(graph);
+  }
+  auto program = std::make_unique<const Program>(graph, updates);
+  dump(options, kPipeline.size(), "launches", *program);
+  return program;
+}
+
+void compile_eager_composites() {
+  set_composite_compiler([](const Op& op, const Call& call) -> CompiledComposite {
+    Graph graph{.device = &call.inputs[0].device()};
+    {
+      Trace trace(graph);
+      Call symbolic{.attrs = call.attrs};
+      for (const Tensor& input : call.inputs)
+        symbolic.inputs.push_back(trace.add_input(input.type()));
+      graph.outputs = trace.values_of(op.decompose(symbolic));
+    }
+    const std::shared_ptr<const Program> program = compile(std::move(graph));
+    return [program](const Tensors& inputs) { return program->run(inputs); };
+  });
+}
+
+}  // namespace mindcore

@@ -1,0 +1,41 @@
+// The graph passes, in the order in which compile() runs them. Each takes time linear in the graph
+// (up to a logarithm), does not recurse over it, and keeps every value that the graph returns.
+#pragma once
+
+#include "mindcore/graph.h"
+
+namespace mindcore::passes {
+
+// Removes nodes that no output needs.
+void remove_dead_code(Graph& graph);
+
+// Applies identities that are exact in floating point, and computes small constants.
+void simplify(Graph& graph);
+
+// Computes equal nodes once. It runs before decompose() only: a decomposition may repeat cheap
+// work on purpose, to avoid storing it.
+void merge_common_nodes(Graph& graph);
+
+// Expands each composite that the device has no kernel for.
+void decompose(Graph& graph);
+
+// Moves the addition of a bias into the matmul or convolution before it, if the device takes that.
+void fold_epilogues(Graph& graph);
+
+// Gives kernels the channel blocks that they ask for, lets elementwise neighbours inherit them, and
+// inserts a copy wherever two layouts meet.
+void assign_layouts(Graph& graph);
+
+// Inserts a copy before each reshape that strides cannot express. After it, views cost nothing.
+void copy_before_reshapes(Graph& graph);
+
+// Gathers elementwise ops and reductions into fused regions.
+void fuse(Graph& graph);
+
+// Orders the nodes so that producers come first, keeping the present order as far as possible.
+void schedule(Graph& graph);
+
+// Raises RuntimeError unless the graph is well formed.
+void verify(const Graph& graph);
+
+}  // namespace mindcore::passes

@@ -1,0 +1,242 @@
+/* The boundary between mindcore and a device plugin.
+ *
+ * A plugin is a shared library that exports mindcore_device_api(). Only plain data, status codes
+ * and opaque handles cross the boundary. Tables, enumerations and size-prefixed structs only ever
+ * grow at their end; MC_ABI_VERSION changes if that is not enough. Every entry may be called from
+ * any thread. docs/device-api.md defines the ops that a plugin is asked to run. */
+#ifndef MINDCORE_DEVICE_H
+#define MINDCORE_DEVICE_H
+
+/* NOLINTBEGIN(modernize-*, readability-identifier-naming): this header is C. */
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define MC_ABI_VERSION 1
+#define MC_MAX_RANK 12
+#define MC_ALIGNMENT 64
+
+typedef enum McStatus {
+  MC_OK,
+  MC_VALUE_ERROR,
+  MC_TYPE_ERROR,
+  MC_INDEX_ERROR,
+  MC_OUT_OF_MEMORY,
+  MC_UNSUPPORTED,
+  MC_RUNTIME_ERROR
+} McStatus;
+
+typedef enum McDType {
+  MC_BOOL,
+  MC_INT8,
+  MC_INT16,
+  MC_INT32,
+  MC_INT64,
+  MC_UINT8,
+  MC_UINT16,
+  MC_UINT32,
+  MC_UINT64,
+  MC_FLOAT16,
+  MC_BFLOAT16,
+  MC_FLOAT32,
+  MC_FLOAT64
+} McDType;
+
+static inline int64_t mc_item_size(McDType dtype) {
+  static const int8_t sizes[] = {1, 1, 2, 4, 8, 1, 2, 4, 8, 2, 2, 4, 8};
+  return sizes[dtype];
+}
+
+/* The dtypes that an elementwise op takes. Its operands share one dtype, which is also the
+ * result's, with two exceptions: a comparison gives bool, and a selection's first operand is bool.
+ */
+typedef enum McDomain {
+  MC_ON_ANY,
+  MC_ON_NUMBERS, /* all but bool */
+  MC_ON_FLOATS,
+  MC_ON_INTEGERS,
+  MC_ON_BITS, /* integers and bool */
+  MC_COMPARISON,
+  MC_SELECTION
+} McDomain;
+
+/* The elementwise primitives: X(OPCODE, name, arity, domain, formula over a, b and c).
+ * A back end compiles the formulas, or pastes them into generated source, and supplies the
+ * functions that they call. */
+/* clang-format off */
+#define MC_ELEMENTWISE_OPS(X)                                                       \
+  X(MC_NEG,           neg,           1, MC_ON_NUMBERS,  (-a))                       \
+  X(MC_ABS,           abs,           1, MC_ON_NUMBERS,  (magnitude(a)))             \
+  X(MC_SIGN,          sign,          1, MC_ON_NUMBERS,  (a > 0 ? 1 : (a < 0 ? -1 : a))) \
+  X(MC_RELU,          relu,          1, MC_ON_NUMBERS,  (a < 0 ? 0 : a))            \
+  X(MC_EXP,           exp,           1, MC_ON_FLOATS,   (exp(a)))                   \
+  X(MC_EXPM1,         expm1,         1, MC_ON_FLOATS,   (expm1(a)))                 \
+  X(MC_LOG,           log,           1, MC_ON_FLOATS,   (log(a)))                   \
+  X(MC_LOG1P,         log1p,         1, MC_ON_FLOATS,   (log1p(a)))                 \
+  X(MC_SQRT,          sqrt,          1, MC_ON_FLOATS,   (sqrt(a)))                  \
+  X(MC_RSQRT,         rsqrt,         1, MC_ON_FLOATS,   (1 / sqrt(a)))              \
+  X(MC_SIN,           sin,           1, MC_ON_FLOATS,   (sin(a)))                   \
+  X(MC_COS,           cos,           1, MC_ON_FLOATS,   (cos(a)))                   \
+  X(MC_TAN,           tan,           1, MC_ON_FLOATS,   (tan(a)))                   \
+  X(MC_ASIN,          asin,          1, MC_ON_FLOATS,   (asin(a)))                  \
+  X(MC_ACOS,          acos,          1, MC_ON_FLOATS,   (acos(a)))                  \
+  X(MC_ATAN,          atan,          1, MC_ON_FLOATS,   (atan(a)))                  \
+  X(MC_TANH,          tanh,          1, MC_ON_FLOATS,   (tanh(a)))                  \
+  X(MC_SIGMOID,       sigmoid,       1, MC_ON_FLOATS,   (1 / (1 + exp(-a))))        \
+  X(MC_ERF,           erf,           1, MC_ON_FLOATS,   (erf(a)))                   \
+  X(MC_FLOOR,         floor,         1, MC_ON_FLOATS,   (floor(a)))                 \
+  X(MC_CEIL,          ceil,          1, MC_ON_FLOATS,   (ceil(a)))                  \
+  X(MC_ROUND,         round,         1, MC_ON_FLOATS,   (rint(a)))                  \
+  X(MC_TRUNC,         trunc,         1, MC_ON_FLOATS,   (trunc(a)))                 \
+  X(MC_ADD,           add,           2, MC_ON_ANY,      (a + b))                    \
+  X(MC_SUB,           sub,           2, MC_ON_NUMBERS,  (a - b))                    \
+  X(MC_MUL,           mul,           2, MC_ON_ANY,      (a * b))                    \
+  X(MC_DIV,           div,           2, MC_ON_FLOATS,   (a / b))                    \
+  X(MC_FLOOR_DIV,     floor_div,     2, MC_ON_NUMBERS,  (floor_quotient(a, b)))     \
+  X(MC_MOD,           mod,           2, MC_ON_NUMBERS,  (floor_remainder(a, b)))    \
+  X(MC_POW,           pow,           2, MC_ON_NUMBERS,  (power(a, b)))              \
+  X(MC_ATAN2,         atan2,         2, MC_ON_FLOATS,   (atan2(a, b)))              \
+  X(MC_MAXIMUM,       maximum,       2, MC_ON_ANY,      (((a > b) | (a != a)) ? a : b)) \
+  X(MC_MINIMUM,       minimum,       2, MC_ON_ANY,      (((a < b) | (a != a)) ? a : b)) \
+  X(MC_EQUAL,         equal,         2, MC_COMPARISON,  (a == b))                   \
+  X(MC_NOT_EQUAL,     not_equal,     2, MC_COMPARISON,  (a != b))                   \
+  X(MC_LESS,          less,          2, MC_COMPARISON,  (a < b))                    \
+  X(MC_LESS_EQUAL,    less_equal,    2, MC_COMPARISON,  (a <= b))                   \
+  X(MC_GREATER,       greater,       2, MC_COMPARISON,  (a > b))                    \
+  X(MC_GREATER_EQUAL, greater_equal, 2, MC_COMPARISON,  (a >= b))                   \
+  X(MC_BITWISE_AND,   bitwise_and,   2, MC_ON_BITS,     (a & b))                    \
+  X(MC_BITWISE_OR,    bitwise_or,    2, MC_ON_BITS,     (a | b))                    \
+  X(MC_BITWISE_XOR,   bitwise_xor,   2, MC_ON_BITS,     (a ^ b))                    \
+  X(MC_SHIFT_LEFT,    shift_left,    2, MC_ON_INTEGERS, (shifted_left(a, b)))       \
+  X(MC_SHIFT_RIGHT,   shift_right,   2, MC_ON_INTEGERS, (shifted_right(a, b)))      \
+  X(MC_WHERE,         where,         3, MC_SELECTION,   (a ? b : c))
+/* clang-format on */
+
+typedef enum McOpcode {
+  MC_LOAD,     /* args[0] is the position of an input */
+  MC_CONSTANT, /* the value is in `bits` */
+  MC_CAST,
+  MC_REDUCE_SUM, /* a reduction runs over the region's reduced axes */
+  MC_REDUCE_PROD,
+  MC_REDUCE_MAX,
+  MC_REDUCE_MIN,
+  MC_BEFORE_ELEMENTWISE = 31,
+#define MC_OPCODE_OF_ROW(opcode, name, arity, domain, formula) opcode,
+  MC_ELEMENTWISE_OPS(MC_OPCODE_OF_ROW)
+#undef MC_OPCODE_OF_ROW
+      MC_OPCODE_END
+} McOpcode;
+
+typedef struct McTensor {
+  McDType dtype;
+  int32_t rank;
+  const int64_t* shape;
+  /* In elements. An input's may be zero or negative; outside regions an output is dense. */
+  const int64_t* strides;
+  /* Above 1, a tensor of shape (N, C, ...) is stored densely as (N, C / block, ..., block), and
+   * `strides` does not apply. A block of C is channels-last. It occurs only where
+   * choose_layouts() asked for it. */
+  int64_t channel_block;
+} McTensor;
+
+/* A list of integers (one, for a single integer or a flag), or a real number. */
+typedef struct McAttr {
+  const char* name;
+  const int64_t* ints;
+  int32_t count;
+  double real;
+} McAttr;
+
+typedef struct McInstruction {
+  McOpcode opcode;
+  McDType dtype;   /* of the result, which is rounded to it */
+  int32_t args[3]; /* earlier instructions; -1 where unused */
+  uint64_t bits;   /* a constant's bytes, from the lowest address */
+} McInstruction;
+
+/* A loop nest with a scalar body: the form of every fused kernel.
+ *
+ * The node's inputs and outputs have the region's rank, with stride 0 along the axes that they do
+ * not vary over. An output spans either every axis, or every axis that is not reduced. Results of
+ * reductions may feed further instructions of both kinds. An output that spans every axis may
+ * share its memory with an input that has the same dtype and strides. */
+typedef struct McRegion {
+  size_t struct_size;
+  int32_t rank;
+  const int64_t* extents;
+  uint32_t reduced_axes; /* bit i is axis i */
+  int32_t instruction_count;
+  const McInstruction* instructions;
+  const int32_t* results; /* for each output, the instruction that it stores */
+} McRegion;
+
+/* One op at concrete shapes, already validated. It is valid only during the call. */
+typedef struct McNode {
+  size_t struct_size;
+  const char* op;
+  int32_t input_count;
+  int32_t output_count;
+  int32_t attr_count;
+  const McTensor* inputs;
+  const McTensor* outputs;
+  const McAttr* attrs;
+  const McRegion* region; /* for the op "fused", else null */
+} McNode;
+
+typedef struct McKernelObject* McKernel;
+typedef struct McStreamObject* McStream; /* null is the device's default stream */
+
+typedef struct McKernelInfo {
+  size_t struct_size;
+  McKernel kernel;
+  size_t workspace_bytes;
+} McKernelInfo;
+
+typedef enum McCapability {
+  MC_HOST_MEMORY = 1, /* the host may read and write buffers directly */
+  MC_FUSION = 2       /* the op "fused" is accepted; without it, ops arrive singly */
+} McCapability;
+
+typedef struct McDeviceApi {
+  size_t struct_size;
+  uint32_t abi_version;
+  uint32_t capabilities;
+  const char* name; /* the device_target that selects the plugin */
+
+  /* The cause of the calling thread's last status other than MC_OK. */
+  const char* (*last_error)(void);
+
+  /* Runtime. A buffer is aligned to MC_ALIGNMENT, and byte offsets may be added to its address. */
+  McStatus (*device_count)(int32_t* count);
+  McStatus (*allocate)(int32_t device, size_t bytes, void** buffer);
+  void (*deallocate)(int32_t device, void* buffer, size_t bytes);
+  /* Both are ordered on the stream, and are done with the host's memory when they return. */
+  McStatus (*copy_from_host)(int32_t device, McStream stream, void* to, const void* from,
+                             size_t bytes);
+  McStatus (*copy_to_host)(int32_t device, McStream stream, void* to, const void* from,
+                           size_t bytes);
+
+  /* Kernels. A node whose outputs are all empty is never prepared or launched. */
+  int32_t (*supports)(int32_t device, const McNode* node);
+  /* Optional. `blocks` has an entry for each input, then each output. On entry it holds the
+   * channel blocks that the operands have so far, and on return those that the kernel wants. It
+   * returns 0 if the kernel takes only strided operands. */
+  int32_t (*choose_layouts)(int32_t device, const McNode* node, int64_t* blocks);
+  McStatus (*prepare)(int32_t device, const McNode* node, McKernelInfo* info);
+  /* `operands` addresses the first element of each input, then each output. A kernel that reports
+   * bad data, such as an index out of range, has not written to memory that an input shares. */
+  McStatus (*launch)(McKernel kernel, McStream stream, void* const* operands, void* workspace);
+  void (*release)(McKernel kernel);
+} McDeviceApi;
+
+__attribute__((visibility("default"))) const McDeviceApi* mindcore_device_api(void);
+
+#ifdef __cplusplus
+}
+#endif
+/* NOLINTEND(modernize-*, readability-identifier-naming) */
+
+#endif /* MINDCORE_DEVICE_H */

@@ -1,0 +1,161 @@
+#include "device/cpu/allocator.h"
+
+#include <pthread.h>
+#include <sys/mman.h>
+#include <sys/sysinfo.h>
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cstdlib>
+#include <mutex>
+#include <utility>
+
+#include "device/common/status.h"
+
+namespace mindcore::cpu {
+namespace {
+
+#ifdef __SANITIZE_ADDRESS__
+constexpr bool kCaching = false;  // Exact, fresh blocks let the sanitizer see overruns.
+#else
+constexpr bool kCaching = true;
+#endif
+
+// From this size on, blocks come straight from the kernel, so that dropping one returns its pages.
+constexpr size_t kMappedBytes = size_t{1} << 20;
+// What may stay cached even in a process that has never used much.
+constexpr size_t kSpareBytes = size_t{16} << 20;
+
+// Eight size classes per doubling waste at most an eighth of a block.
+struct SizeClass {
+  explicit SizeClass(size_t request) {
+    const size_t lines = (request - 1) / MC_ALIGNMENT;
+    const size_t shift = std::max<size_t>(std::bit_width(lines), 4) - 4;
+    index = shift * 8 + (lines >> shift);
+    bytes = (((lines >> shift) + 1) << shift) * MC_ALIGNMENT;
+  }
+  size_t index;
+  size_t bytes;
+};
+
+size_t machine_bytes() {
+  struct sysinfo info {};
+  return sysinfo(&info) == 0 ? (info.totalram + info.totalswap) * info.mem_unit : SIZE_MAX;
+}
+
+void* take_from_system(size_t bytes) {
+  if (!kCaching || bytes < kMappedBytes) {
+    void* block = nullptr;
+    return posix_memalign(&block, MC_ALIGNMENT, bytes) == 0 ? block : nullptr;
+  }
+  void* block = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (block == MAP_FAILED) return nullptr;
+  madvise(block, bytes, MADV_HUGEPAGE);
+  return block;
+}
+
+void return_to_system(void* block, size_t bytes) {
+  if (!kCaching || bytes < kMappedBytes) {
+    std::free(block);
+  } else {
+    munmap(block, bytes);
+  }
+}
+
+class Cache {
+ public:
+  static Cache& instance() {
+    static Cache* const cache = [] {  // outlives static tensors
+      pthread_atfork([] { instance().mutex_.lock(); }, [] { instance().mutex_.unlock(); },
+                     [] { instance().mutex_.unlock(); });
+      return new Cache;
+    }();
+    return *cache;
+  }
+
+  void* take(const SizeClass& size) {
+    const std::lock_guard lock(mutex_);
+    Shelf& shelf = shelves_.at(size.index);
+    shelf.block_bytes = size.bytes;
+    shelf.last_use = ++clock_;
+    void* block = pop(shelf);
+    if (block == nullptr) {
+      // Hold at most half as much again as the program has needed at once.
+      const size_t needed = live_bytes_ + size.bytes;
+      const size_t peak = std::max(peak_bytes_, needed);
+      trim_to(peak + peak / 2 + kSpareBytes - needed);
+      block = take_from_system(size.bytes);
+    }
+    if (block == nullptr) {
+      trim_to(0);
+      block = take_from_system(size.bytes);
+    }
+    if (block != nullptr) peak_bytes_ = std::max(peak_bytes_, live_bytes_ += size.bytes);
+    return block;
+  }
+
+  void give_back(void* block, const SizeClass& size) {
+    const std::lock_guard lock(mutex_);
+    Shelf& shelf = shelves_[size.index];
+    *static_cast<void**>(block) = std::exchange(shelf.first, block);
+    live_bytes_ -= size.bytes;
+    cached_bytes_ += size.bytes;
+  }
+
+ private:
+  // The free blocks of one class, linked through their first bytes.
+  struct Shelf {
+    void* first = nullptr;
+    size_t block_bytes = 0;
+    uint64_t last_use = 0;
+  };
+
+  void* pop(Shelf& shelf) {
+    if (shelf.first == nullptr) return nullptr;
+    cached_bytes_ -= shelf.block_bytes;
+    return std::exchange(shelf.first, *static_cast<void**>(shelf.first));
+  }
+
+  void trim_to(size_t bytes) {
+    while (cached_bytes_ > bytes) {
+      Shelf& stalest = *std::ranges::min_element(shelves_, {}, [](const Shelf& shelf) {
+        return shelf.first == nullptr ? UINT64_MAX : shelf.last_use;
+      });
+      while (cached_bytes_ > bytes && stalest.first != nullptr)
+        return_to_system(pop(stalest), stalest.block_bytes);
+    }
+  }
+
+  std::mutex mutex_;
+  std::array<Shelf, 512> shelves_;
+  uint64_t clock_ = 0;
+  size_t live_bytes_ = 0;
+  size_t peak_bytes_ = 0;
+  size_t cached_bytes_ = 0;
+};
+
+}  // namespace
+
+void* allocate(size_t bytes) {
+  // With overcommit the kernel might grant more, and kill the process once the pages are touched.
+  static const size_t limit = machine_bytes();
+  void* block = nullptr;
+  if (bytes <= limit)
+    block = kCaching ? Cache::instance().take(SizeClass(bytes)) : take_from_system(bytes);
+  if (block == nullptr) {
+    plugin::fail(MC_OUT_OF_MEMORY, "cannot allocate ", bytes, " bytes on the CPU; the machine has ",
+                 limit);
+  }
+  return block;
+}
+
+void deallocate(void* buffer, size_t bytes) noexcept {
+  if (kCaching) {
+    Cache::instance().give_back(buffer, SizeClass(bytes));
+  } else {
+    return_to_system(buffer, bytes);
+  }
+}
+
+}  // namespace mindcore::cpu

@@ -1,0 +1,144 @@
+#include "device/cpu/loop_nest.h"
+
+#include <algorithm>
+#include <cstdlib>
+
+namespace mindcore::cpu {
+namespace {
+
+constexpr int64_t kTileElements = 1024;
+// A row up to this long is one tile, so that softmax and the norms compute nothing twice.
+constexpr int64_t kLongestWholeRow = 4096;
+// Tiles this narrow let an operand that runs down the rows use whole cache lines.
+constexpr int64_t kTransposingColumns = 32;
+
+struct Axis {
+  int64_t extent = 1;
+  bool reduced = false;
+  Sizes strides;  // for each operand
+};
+
+// The axes from the outermost, in the memory order of the largest operand, with neighbours merged
+// where every operand allows it.
+std::vector<Axis> canonical_axes(const Region& region, const std::vector<Operand>& operands) {
+  std::vector<Axis> axes;
+  for (size_t i = 0; i < region.extents.size(); ++i) {
+    if (region.extents[i] == 1) continue;
+    Axis& axis =
+        axes.emplace_back(Axis{region.extents[i], (region.reduced_axes >> i & 1U) != 0, {}});
+    for (const Operand& operand : operands) axis.strides.push_back(operand.strides[i]);
+  }
+
+  size_t leader = 0;
+  int64_t most_elements = 0;
+  for (size_t operand = 0; operand < operands.size(); ++operand) {
+    int64_t elements = 1;
+    for (const Axis& axis : axes) elements *= axis.strides[operand] == 0 ? 1 : axis.extent;
+    if (elements < most_elements) continue;  // Outputs come last, and win ties.
+    most_elements = elements;
+    leader = operand;
+  }
+  std::ranges::stable_sort(axes, std::greater(), [leader](const Axis& axis) {
+    return axis.strides[leader] == 0 ? INT64_MAX : std::abs(axis.strides[leader]);
+  });
+
+  std::vector<Axis> merged;
+  for (Axis& axis : axes) {
+    const auto continues = [&](int64_t outer, int64_t inner) {
+      return outer == inner * axis.extent;
+    };
+    if (!merged.empty() && merged.back().reduced == axis.reduced &&
+        std::ranges::equal(merged.back().strides, axis.strides, continues)) {
+      axis.extent *= merged.back().extent;
+      merged.pop_back();
+    }
+    merged.push_back(axis);
+  }
+  return merged;
+}
+
+// Removes and returns the innermost axis that matches, if any does.
+template <typename Match>
+std::optional<Axis> take_axis(std::vector<Axis>& axes, const Match& match) {
+  const auto found = std::find_if(axes.rbegin(), axes.rend(), match);
+  if (found == axes.rend()) return std::nullopt;
+  Axis axis = *found;
+  axes.erase(std::next(found).base());
+  return axis;
+}
+
+bool transposes(const Axis& row, const Axis& column) {
+  for (size_t i = 0; i < row.strides.size(); ++i) {
+    if (row.strides[i] == 1 && std::abs(column.strides[i]) > 1) return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+LoopNest::LoopNest(const Node& node) {
+  std::vector<Operand> operands = node.inputs;
+  operands.insert(operands.end(), node.outputs.begin(), node.outputs.end());
+  std::vector<Axis> outer = canonical_axes(node.region.value(), operands);
+  const bool reduces = std::ranges::any_of(outer, &Axis::reduced);
+
+  const auto any = [](const Axis&) { return true; };
+  const Sizes still(operands.size(), 0);
+  const Axis column = take_axis(outer, any).value_or(Axis{1, false, still});
+  const bool row_is_reduced = reduces && !column.reduced;
+  std::optional<Axis> chosen;
+  if (!reduces)
+    chosen = take_axis(outer, [&](const Axis& axis) { return transposes(axis, column); });
+  const bool transposing = chosen.has_value();
+  if (!chosen)
+    chosen = take_axis(outer, [&](const Axis& axis) { return axis.reduced == row_is_reduced; });
+  const Axis row = chosen.value_or(Axis{1, false, still});
+
+  if (reduces) kind = column.reduced ? Kind::kReduceRows : Kind::kReduceColumns;
+  rows = row.extent;
+  columns = column.extent;
+  int64_t widest =
+      kind == Kind::kReduceRows && columns <= kLongestWholeRow ? columns : kTileElements;
+  if (transposing) widest = std::max(kTransposingColumns, kTileElements / rows);
+  tile_columns = std::max<int64_t>(std::min(columns, widest), 1);
+  tile_rows = tile_columns < columns && !transposing
+                  ? 1
+                  : std::max<int64_t>(std::min(rows, kTileElements / tile_columns), 1);
+
+  accesses.resize(operands.size());
+  const auto add_loop = [&](const Axis& axis, int64_t stride) {
+    counts.push_back(ceil_div(axis.extent, stride));
+    (axis.reduced ? tiles : groups) *= counts.back();
+    for (size_t i = 0; i < operands.size(); ++i) {
+      const int64_t step = axis.strides[i] * stride * mc_item_size(operands[i].dtype);
+      accesses[i].steps.push_back(counts.back() == 1 ? 0 : step);
+    }
+    return counts.size() - 1;
+  };
+  for (const bool reduced : {false, true}) {
+    group_loops = counts.size();
+    for (const Axis& axis : outer) {
+      if (axis.reduced == reduced) add_loop(axis, 1);
+    }
+    if (row.reduced == reduced) row_loop = add_loop(row, tile_rows);
+    if (column.reduced == reduced) column_loop = add_loop(column, tile_columns);
+  }
+
+  outer.insert(outer.end(), {row, column});
+  for (size_t i = 0; i < operands.size(); ++i) {
+    Access& access = accesses[i];
+    access.row_stride = row.strides[i];
+    access.column_stride = column.strides[i];
+    access.packed = (columns == 1 || access.column_stride == 1) &&
+                    (tile_rows == 1 || (access.row_stride == columns && tile_columns == columns));
+    if (operands[i].size() == 0) continue;
+    access.per_lane = reduces && std::ranges::none_of(outer, [i](const Axis& axis) {
+                        return axis.reduced && axis.strides[i] != 0;
+                      });
+    // A tile that is cut short along its columns is not a prefix of a whole one.
+    access.fixed = (tile_columns == columns || access.row_stride == 0) && tiles > 0 &&
+                   std::ranges::all_of(access.steps, [](int64_t step) { return step == 0; });
+  }
+}
+
+}  // namespace mindcore::cpu

@@ -1,0 +1,171 @@
+// The CPU's entry point: which kernel serves which op.
+#include <algorithm>
+#include <cstring>
+#include <memory>
+
+#include "device/cpu/allocator.h"
+#include "device/cpu/kernel.h"
+#include "device/cpu/loops.h"
+#include "device/cpu/threads.h"
+
+struct McKernelObject : mindcore::cpu::Kernel {};
+
+namespace mindcore::cpu {
+namespace {
+
+#ifdef MC_WITH_ONEDNN
+constexpr bool kWithOneDnn = true;
+#else
+constexpr bool kWithOneDnn = false;
+#endif
+
+bool has_empty_input(const Node& node) {
+  return std::ranges::any_of(node.inputs, [](const Operand& input) { return input.size() == 0; });
+}
+
+// A sum of no terms.
+Kernel make_zeros(const Node& node) {
+  return {[bytes = node.outputs[0].bytes(), output = node.inputs.size()](
+              void* const* operands, std::byte*) { std::memset(operands[output], 0, bytes); }};
+}
+
+// oneDNN's kernels assume that every window touches the input, and count in 32 bits.
+bool suits_onednn(const Node& node) {
+  const McDType dtype = node.outputs[0].dtype;
+  if (!kWithOneDnn || has_empty_input(node) || (dtype != MC_FLOAT32 && !is_half(dtype)))
+    return false;
+  if (node.op == "matmul") return true;
+  const Sizes& weight =
+      node.op == "conv_grad_weight" ? node.outputs[0].shape : node.inputs[1].shape;
+  for (size_t axis = 0; axis + 2 < weight.size(); ++axis) {
+    const int64_t reach = (weight[axis + 2] - 1) * node.integers("dilation")[axis] + 1;
+    if (std::max(node.integers("pad_before")[axis], node.integers("pad_after")[axis]) >= reach)
+      return false;
+    if (std::max(reach, node.integers("stride")[axis]) > INT16_MAX) return false;
+  }
+  return true;
+}
+
+// oneDNN adds a vector along a convolution's channels, or along the columns of one matrix product.
+// Half types are left out: they must round once before the bias is added.
+bool takes_bias(const Node& node) {
+  const Operand& out = node.outputs[0];
+  const int64_t axis = node.op == "matmul" ? out.rank() - 1 : 1;
+  const Operand bias = node.inputs[2].expanded(out.rank());
+  return suits_onednn(node) && out.dtype == MC_FLOAT32 &&
+         (node.op == "conv" || node.inputs[1].rank() == 2) && bias.size() == out.shape[axis] &&
+         bias.shape[axis] == out.shape[axis];
+}
+
+Kernel make_product(const Node& node) {
+  if (has_empty_input(node)) return make_zeros(node);
+  if constexpr (kWithOneDnn) {
+    if (suits_onednn(node))
+      return node.op == "matmul" ? make_onednn_matmul(node) : make_onednn_conv(node);
+  }
+  return node.op == "matmul" ? make_eigen_matmul(node) : make_eigen_conv(node);
+}
+
+KernelMaker find_maker(const Node& node) {
+  static const std::map<std::string, KernelMaker> kMakers = {
+      {"fused", make_region},
+      {"update_slice", make_update_slice},
+      {"concat", make_concat},
+      {"gather", make_gather},
+      {"scatter", make_scatter},
+      {"cumsum", make_cumsum},
+      {"argsort", make_argsort},
+      {"iota", make_iota},
+      {"random_bits", make_random_bits},
+      {"matmul", make_product},
+      {"conv", make_product},
+      {"conv_grad_input", make_product},
+      {"conv_grad_weight", make_product},
+      {"max_pool", make_pool},
+      {"max_pool_grad", make_pool},
+      {"sum_pool", make_pool},
+      {"sum_pool_grad", make_pool},
+  };
+  if (opcode_of(node.op)) return [](const Node& single) { return make_region(as_region(single)); };
+  const auto found = kMakers.find(node.op);
+  if (found == kMakers.end()) return nullptr;
+  if (found->second == make_product && node.inputs.size() == 3 && !takes_bias(node)) return nullptr;
+  return found->second;
+}
+
+int32_t supports(int32_t /*device*/, const McNode* node) {
+  bool supported = false;
+  guarded([&] { supported = find_maker(Node(*node)) != nullptr; });
+  return supported ? 1 : 0;
+}
+
+int32_t choose_layouts(int32_t /*device*/, const McNode* description, int64_t* blocks) {
+  bool has_wishes = false;
+  guarded([&] {
+    const Node node(*description);
+    if (node.outputs[0].dtype != MC_FLOAT32) return;
+    if (find_maker(node) == make_pool) {
+      const size_t count = node.inputs.size() + node.outputs.size();
+      std::fill_n(blocks, count, *std::max_element(blocks, blocks + node.inputs.size()));
+      has_wishes = true;
+    } else if constexpr (kWithOneDnn) {
+      if (!node.op.starts_with("conv") || !suits_onednn(node)) return;
+      size_pool_for_this_thread();
+      choose_onednn_conv_layouts(node, blocks);
+      has_wishes = true;
+    }
+  });
+  return has_wishes ? 1 : 0;
+}
+
+McStatus prepare(int32_t /*device*/, const McNode* description, McKernelInfo* info) {
+  return guarded([&] {
+    size_pool_for_this_thread();
+    const Node node(*description);
+    const KernelMaker make = find_maker(node);
+    if (make == nullptr) fail(MC_UNSUPPORTED, "the CPU has no kernel for ", node.op);
+    auto kernel = std::make_unique<McKernelObject>(McKernelObject{make(node)});
+    info->workspace_bytes = kernel->workspace_bytes;
+    info->kernel = kernel.release();
+  });
+}
+
+McStatus launch(McKernel kernel, McStream /*stream*/, void* const* operands, void* workspace) {
+  return guarded([&] {
+    size_pool_for_this_thread();
+    kernel->run(operands, static_cast<std::byte*>(workspace));
+  });
+}
+
+McStatus copy(int32_t /*device*/, McStream /*stream*/, void* to, const void* from, size_t bytes) {
+  std::memcpy(to, from, bytes);
+  return MC_OK;
+}
+
+constexpr McDeviceApi kApi = {
+    .struct_size = sizeof(McDeviceApi),
+    .abi_version = MC_ABI_VERSION,
+    .capabilities = MC_HOST_MEMORY | MC_FUSION,
+    .name = "CPU",
+    .last_error = [] { return last_error().c_str(); },
+    .device_count =
+        [](int32_t* count) {
+          *count = 1;
+          return guarded(loops);  // A bad MINDCORE_CPU_ISA shows here, when the device is opened.
+        },
+    .allocate = [](int32_t, size_t bytes,
+                   void** buffer) { return guarded([&] { *buffer = allocate(bytes); }); },
+    .deallocate = [](int32_t, void* buffer, size_t bytes) { deallocate(buffer, bytes); },
+    .copy_from_host = copy,
+    .copy_to_host = copy,
+    .supports = supports,
+    .choose_layouts = choose_layouts,
+    .prepare = prepare,
+    .launch = launch,
+    .release = [](McKernel kernel) { delete kernel; },
+};
+
+}  // namespace
+}  // namespace mindcore::cpu
+
+const McDeviceApi* mindcore_device_api() { return &mindcore::cpu::kApi; }

@@ -1,0 +1,56 @@
+#include "device/cpu/threads.h"
+
+#include <pthread.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <fstream>
+#include <limits>
+#include <string>
+
+namespace mindcore::cpu {
+namespace {
+
+// Reads a quota and a period, from one file (cgroup v2) or two (v1). "max" and -1 mean no quota.
+int64_t cores_in_quota(const std::string& quota_path, const std::string& period_path = "") {
+  std::ifstream quota_file(quota_path);
+  std::ifstream period_file(period_path);
+  int64_t quota = 0;
+  int64_t period = 0;
+  quota_file >> quota;
+  (period_path.empty() ? quota_file : period_file) >> period;
+  return quota > 0 && period > 0 ? (quota + period - 1) / period : std::numeric_limits<int>::max();
+}
+
+int64_t cgroup_cores() {
+  int64_t cores =
+      cores_in_quota("/sys/fs/cgroup/cpu/cpu.cfs_quota_us", "/sys/fs/cgroup/cpu/cpu.cfs_period_us");
+  std::ifstream groups("/proc/self/cgroup");
+  for (std::string line; std::getline(groups, line);) {
+    if (!line.starts_with("0::/")) continue;
+    // Every ancestor's quota applies too.
+    for (std::string group = line.substr(3);; group.resize(group.rfind('/'))) {
+      cores = std::min(cores, cores_in_quota("/sys/fs/cgroup" + group + "/cpu.max"));
+      if (group.empty()) break;
+    }
+  }
+  return cores;
+}
+
+}  // namespace
+
+int thread_count() {
+  static const int count = [] {
+    // A forked child would wait forever for pool threads that it did not inherit.
+    pthread_atfork([] { omp_pause_resource_all(omp_pause_hard); }, nullptr, nullptr);
+    if (std::getenv("OMP_NUM_THREADS") != nullptr) return omp_get_max_threads();
+    return static_cast<int>(std::min<int64_t>(omp_get_num_procs(), cgroup_cores()));
+  }();
+  return count;
+}
+
+void size_pool_for_this_thread() {
+  if (omp_get_max_threads() != thread_count()) omp_set_num_threads(thread_count());
+}
+
+}  // namespace mindcore::cpu

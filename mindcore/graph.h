@@ -1,0 +1,57 @@
+// The IR: a list of nodes in running order, over numbered values. It has no mutation.
+#pragma once
+
+#include <iosfwd>
+#include <memory>
+#include <vector>
+
+#include "mindcore/kernel.h"
+#include "mindcore/op.h"
+
+namespace mindcore {
+
+struct Value {
+  TensorType type;
+  int64_t channel_block = 1;  // see McTensor; set by the layout pass
+};
+
+struct Node {
+  const Op* op = nullptr;
+  std::vector<ValueId> inputs = {};
+  std::vector<ValueId> outputs = {};
+  Attrs attrs = {};
+  Tensor constant = {};                       // of kConstant; dense
+  std::shared_ptr<const Region> region = {};  // of kFused
+  const Op* origin = op;                      // the op that the user called, for error messages
+};
+
+struct Graph {
+  const Device* device = &Device::current();
+  std::vector<Value> values;
+  std::vector<ValueId> inputs;
+  std::vector<Node> nodes;
+  std::vector<ValueId> outputs;
+
+  // Raises MemoryError for a shape that is too large.
+  ValueId add_value(const TensorType& type, int64_t channel_block = 1);
+  const TensorType& type(ValueId value) const { return values[value].type; }
+  const Dims& shape(ValueId value) const { return values[value].type.shape; }
+
+  // For each value, the position of the node that makes it, or -1.
+  std::vector<int32_t> producers() const;
+  // For each value, how many node inputs and graph outputs name it.
+  std::vector<int32_t> use_counts() const;
+};
+
+// True if both compute the same thing in the same way, with equal constants.
+bool same_graph(const Graph& a, const Graph& b);
+
+std::ostream& operator<<(std::ostream& out, const Graph& graph);
+
+// Applies the graph's ops one by one, so that the current trace and tapes see them.
+Tensors replay(const Graph& graph, const Tensors& inputs);
+
+// The bytes of a one-element tensor.
+uint64_t element_bits(const Tensor& tensor);
+
+}  // namespace mindcore

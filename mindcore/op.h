@@ -1,0 +1,74 @@
+// The record that defines an operator, once, for eager mode, graphs, autodiff and every device.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "mindcore/attrs.h"
+#include "mindcore/tensor.h"
+
+namespace mindcore {
+
+// One use of an op.
+struct Call {
+  Tensors inputs;
+  Attrs attrs;
+};
+
+// What a derivative rule is given.
+struct Backward {
+  const Tensors& inputs;
+  const Tensors& outputs;
+  const Attrs& attrs;
+  const Tensors& cotangents;        // one per output; an absent one is zero
+  const std::vector<bool>& wanted;  // one per input
+
+  const Tensor& cotangent() const { return cotangents[0]; }
+  const Tensor& output() const { return outputs[0]; }
+};
+
+// The values that a derivative rule reads. Of the others, a tape keeps only the types.
+enum class Saves : uint8_t { kNothing, kInputs, kOutputs, kBoth };
+
+struct Op {
+  static constexpr int kAnyNumber = 1 << 16;
+
+  const char* name = nullptr;
+  int min_inputs = 1;
+  int max_inputs = min_inputs;
+  std::vector<const char*> attr_names = {};
+
+  // Validates the call, promotes its inputs, normalises its attributes, and gives the output types.
+  TensorTypes (*infer)(Call& call) = nullptr;
+
+  // Gives a cotangent, or an absent tensor for zero, for each wanted input. A composite that has
+  // none is differentiated through its decomposition.
+  Tensors (*vjp)(const Backward& backward) = nullptr;
+  Saves saves = Saves::kInputs;
+
+  // Composites only: the meaning in simpler ops, used where a device has no kernel for it.
+  Tensors (*decompose)(const Call& call) = nullptr;
+
+  // Views only: where the output lies in the input's storage, or nothing if that needs a copy.
+  std::optional<Placement> (*view)(const Dims& shape, const Placement& placement,
+                                   const Attrs& attrs) = nullptr;
+
+  // Fusable ops only: the instruction that stands for the op in a region.
+  std::optional<McOpcode> opcode = {};
+
+  // The kernel may be given one buffer for this input and its first output.
+  std::optional<int> overwritable_input = {};
+  // The kernel can fail on bad data, such as an index out of range.
+  bool checks_data = false;
+
+  bool is_reduction() const { return opcode >= MC_REDUCE_SUM && opcode <= MC_REDUCE_MIN; }
+  bool is_elementwise() const { return opcode && !is_reduction(); }
+};
+
+// The few ops that the core itself needs. The rest are in ops/.
+extern const Op kIdentity;  // a new name for a value
+extern const Op kCopy;      // the same elements, stored densely
+extern const Op kConstant;  // in graphs only
+extern const Op kFused;     // in compiled graphs only
+
+}  // namespace mindcore

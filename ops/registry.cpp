@@ -1,0 +1,18 @@
+#include "ops/registry.h"
+
+namespace mindcore::ops {
+
+const OpList& all_ops() {
+  static const OpList all = [] {
+    OpList ops = {&kIdentity, &kCopy};
+    for (const OpList& list : {elementwise_ops(), view_ops(), reduction_ops(), indexing_ops(),
+                               generator_ops(), matmul_ops(), convolution_ops(), pooling_ops(),
+                               activation_ops(), normalization_ops(), attention_ops()}) {
+      ops.insert(ops.end(), list.begin(), list.end());
+    }
+    return ops;
+  }();
+  return all;
+}
+
+}  // namespace mindcore::ops

@@ -1,0 +1,5 @@
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+pybind11_add_module(_C MODULE NO_EXTRAS ${sources})
+mindcore_layer(_C PRIVATE python/bindings)
+target_link_libraries(_C PRIVATE mindcore_compiler)
+install(TARGETS _C LIBRARY DESTINATION mindcore)

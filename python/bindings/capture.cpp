@@ -1,0 +1,196 @@
+#include "python/bindings/capture.h"
+
+#include <algorithm>
+
+namespace mindcore::python {
+namespace {
+
+thread_local Capture* current_capture = nullptr;
+
+constexpr const char* kWritesAnAlias = "it writes to a tensor that it also gets under another name";
+
+}  // namespace
+
+Capture* Capture::current() { return current_capture; }
+
+Capture::Capture(const py::sequence& arguments, py::object on_give_up)
+    : on_give_up_(std::move(on_give_up)), argument_count_(arguments.size()) {
+  if (current_capture != nullptr) fail(MC_RUNTIME_ERROR, "this thread is tracing already");
+  std::vector<py::object> proxies;
+  for (const py::handle argument : arguments) proxies.push_back(make_proxy(argument));
+  trace_.emplace(graph_);
+  for (const py::object& proxy : proxies) add_slot(proxy, last_value(proxy));
+  current_capture = this;
+}
+
+Capture::~Capture() { close(); }
+
+void Capture::close() {
+  if (current_capture == this) current_capture = nullptr;
+  trace_.reset();
+}
+
+Trace& Capture::trace() {
+  if (!trace_) fail(MC_RUNTIME_ERROR, "the capture has ended");
+  return *trace_;
+}
+
+Capture::Slot& Capture::add_slot(py::object object, const Tensor& concrete) {
+  require(&concrete.device() == graph_.device, "jit: a tensor is on ", concrete.device().name(),
+          ", but the current device is ", graph_.device->name());
+  inputs_.push_back(concrete);
+  ++roots_[root_of(object).ptr()].slots;
+  slot_of_[object.ptr()] = slots_.size();
+  return slots_.emplace_back(Slot{std::move(object), trace().add_input(concrete.type())});
+}
+
+py::list Capture::proxies() const {
+  py::list objects;
+  for (size_t i = 0; i < argument_count_; ++i) objects.append(slots_[i].object);
+  return objects;
+}
+
+py::list Capture::hidden_inputs() const {
+  py::list objects;
+  for (size_t i = argument_count_; i < slots_.size(); ++i) objects.append(slots_[i].object);
+  return objects;
+}
+
+Tensor Capture::read(py::handle object) {
+  if (const auto known = slot_of_.find(object.ptr()); known != slot_of_.end())
+    return slots_[known->second].value;
+  const Handle& handle = handle_of(object);
+  if (handle.base || !handle.value.is_concrete()) return {};
+  if (!roots_[object.ptr()].written)
+    return add_slot(py::reinterpret_borrow<py::object>(object), handle.value).value;
+  give_up(kWritesAnAlias);
+  return {};
+}
+
+bool Capture::write(py::handle object, const Tensor& value) {
+  if (!read(object)) return false;
+  Aliases& aliases = roots_[root_of(object).ptr()];
+  if (aliases.slots > 1) {
+    give_up(kWritesAnAlias);
+    return false;
+  }
+  Slot& slot = slots_[slot_of_.at(object.ptr())];
+  slot.value = value;
+  slot.written = aliases.written = true;
+  return true;
+}
+
+void Capture::give_up(const std::string& reason) {
+  run_eagerly();
+  on_give_up_(reason);
+}
+
+void Capture::seal(const py::sequence& results) {
+  const Tensors values = read_all(results);
+  if (!is_recording()) return;  // Reading a result can give up too.
+  graph_.outputs = trace().values_of(values);
+  for (Slot& slot : slots_) slot.sealed_value = trace().value_of(std::exchange(slot.value, {}));
+}
+
+bool Capture::has_leaks() const {
+  const auto is_kept = [](const Slot& slot) { return slot.object.ref_count() > 1; };
+  return (trace_ && trace_->has_live_tensors()) ||
+         std::any_of(slots_.begin(), slots_.begin() + static_cast<int64_t>(argument_count_),
+                     is_kept);
+}
+
+py::list Capture::run_eagerly() {
+  const Tensors results = trace().tensors(graph_.outputs);
+  for (Slot& slot : slots_) {
+    if (!slot.value) slot.value = trace().tensor(slot.sealed_value);
+  }
+  current_capture = nullptr;
+  try {
+    trace().materialize(inputs_);
+  } catch (...) {
+    close();
+    throw;
+  }
+  close();
+  inputs_.clear();
+  // Even an unchanged slot takes its traced value, which is the one that open tapes know.
+  for (Slot& slot : slots_) {
+    const Tensor value = std::exchange(slot.value, {});
+    if (slot.written) {
+      python::write(slot.object, value);
+    } else {
+      handle_of(slot.object).value = value;
+    }
+  }
+  return wrap_all(results);
+}
+
+Compiled Capture::finish(const std::string& dump_folder) {
+  trace();
+  close();
+  std::vector<Update> updates;
+  for (size_t i = 0; i < slots_.size(); ++i) {
+    if (!slots_[i].written) continue;
+    updates.push_back({i, graph_.outputs.size()});
+    graph_.outputs.push_back(slots_[i].sealed_value);
+  }
+  inputs_.clear();
+  return {std::make_shared<Function>(std::move(graph_), updates, CompileOptions{dump_folder}),
+          updates, argument_count_};
+}
+
+py::object Compiled::call(const py::sequence& tensors) const {
+  const size_t count = function->graph().inputs.size();
+  require(tensors.size() == count, "the graph takes ", count, " tensors, but got ", tensors.size());
+  std::vector<py::object> objects;
+  objects.reserve(count);
+  for (const py::handle tensor : tensors)
+    objects.push_back(py::reinterpret_borrow<py::object>(tensor));
+
+  // Hidden inputs are distinct, so every alias involves an argument.
+  std::unordered_map<PyObject*, int> sharers;
+  for (size_t i = 0; i < count && !updates.empty(); ++i) {
+    PyObject* root = root_of(objects[i]).ptr();
+    if (i < argument_count || sharers.contains(root)) ++sharers[root];
+  }
+  std::vector<bool> given_up(count);
+  for (const Update& update : updates) {
+    const auto shared = sharers.find(root_of(objects[update.input]).ptr());
+    if (shared != sharers.end() && shared->second > 1) return py::none();
+    given_up[update.input] = may_overwrite(objects[update.input]);
+  }
+
+  const Tensors inputs = read_all(tensors);
+  Tensors outputs;
+  {
+    const py::gil_scoped_release released;
+    outputs = function->call(inputs, given_up);
+  }
+  for (const Update& update : updates) write(objects[update.input], outputs[update.output]);
+  outputs.resize(outputs.size() - updates.size());
+  return wrap_all(outputs);
+}
+
+void bind_capture(py::module_& module) {
+  module.def("is_tracing", [] { return Capture::current() != nullptr; });
+  module.def("stop_tracing", [](const std::string& reason) {
+    if (Capture* capture = Capture::current()) capture->give_up(reason);
+  });
+  py::class_<Compiled>(module, "Compiled")
+      .def("call", &Compiled::call)
+      .def("has_same_graph", [](const Compiled& a, const Compiled& b) {
+        return std::ranges::equal(a.updates, b.updates, {}, &Update::input, &Update::input) &&
+               same_graph(a.function->graph(), b.function->graph());
+      });
+  py::class_<Capture>(module, "Capture")
+      .def(py::init<const py::sequence&, py::object>())
+      .def_property_readonly("is_recording", &Capture::is_recording)
+      .def("proxies", &Capture::proxies)
+      .def("hidden_inputs", &Capture::hidden_inputs)
+      .def("seal", &Capture::seal)
+      .def("has_leaks", &Capture::has_leaks)
+      .def("run_eagerly", &Capture::run_eagerly)
+      .def("finish", &Capture::finish);
+}
+
+}  // namespace mindcore::python

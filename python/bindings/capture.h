@@ -1,0 +1,81 @@
+// Traces one call of a Python function, and turns its reads and writes of existing tensors into
+// the graph's inputs and outputs.
+#pragma once
+
+#include <optional>
+#include <unordered_map>
+
+#include "ccsrc/function.h"
+#include "mindcore/trace.h"
+#include "python/bindings/handle.h"
+
+namespace mindcore::python {
+
+// What a capture leaves behind. It holds no Python object, so it cannot be part of a cycle.
+struct Compiled {
+  // `tensors` are the arguments, then the hidden inputs. Stores the updates and gives the results,
+  // or None if an update would have to show through another input.
+  py::object call(const py::sequence& tensors) const;
+
+  std::shared_ptr<Function> function;
+  std::vector<Update> updates;
+  size_t argument_count;
+};
+
+class Capture {
+ public:
+  static Capture* current();
+
+  // `on_give_up` is told why, while the user's code is still on the stack.
+  Capture(const py::sequence& arguments, py::object on_give_up);
+  Capture(const Capture&) = delete;
+  Capture& operator=(const Capture&) = delete;
+  ~Capture();
+
+  bool is_recording() const { return trace_.has_value(); }
+  // What the function must be called with in place of its arguments.
+  py::list proxies() const;
+  py::list hidden_inputs() const;
+
+  // Absent or false for a handle that needs no help: a view, or one made during the capture.
+  Tensor read(py::handle object);
+  bool write(py::handle object, const Tensor& value);
+
+  // Runs what has been recorded, stores its writes, and lets the function carry on eagerly.
+  void give_up(const std::string& reason);
+
+  // After the function returns: seal(), then either run_eagerly() or finish().
+  void seal(const py::sequence& results);
+  // True if the function has kept a tensor or an argument somewhere.
+  bool has_leaks() const;
+  py::list run_eagerly();
+  Compiled finish(const std::string& dump_folder);
+
+ private:
+  // An existing tensor that the function uses: an argument's proxy, or a hidden input.
+  struct Slot {
+    py::object object;
+    Tensor value;  // symbolic; dropped by seal(), so that only leaks keep such tensors alive
+    ValueId sealed_value = -1;
+    bool written = false;
+  };
+  struct Aliases {
+    int slots = 0;
+    bool written = false;
+  };
+
+  Slot& add_slot(py::object object, const Tensor& concrete);
+  Trace& trace();
+  void close();
+
+  py::object on_give_up_;
+  Graph graph_;
+  Tensors inputs_;
+  size_t argument_count_;
+  std::vector<Slot> slots_;  // in the order of the graph's inputs
+  std::unordered_map<PyObject*, size_t> slot_of_;
+  std::unordered_map<PyObject*, Aliases> roots_;
+  std::optional<Trace> trace_;
+};
+
+}  // namespace mindcore::python

@@ -1,0 +1,149 @@
+#include "python/bindings/handle.h"
+
+#include <algorithm>
+
+#include "mindcore/recorders.h"
+#include "ops/ops.h"
+#include "python/bindings/capture.h"
+
+namespace mindcore::python {
+namespace {
+
+std::vector<const ViewStep*> steps_from_base(const Handle& view) {
+  std::vector<const ViewStep*> steps;
+  for (const ViewStep* step = view.steps.get(); step != nullptr; step = step->previous.get())
+    steps.push_back(step);
+  std::ranges::reverse(steps);
+  return steps;
+}
+
+// A view made before its base was watched must still pass gradients to it.
+bool misses_a_tape(const Tensor& view, const Tensor& base) {
+  return std::ranges::any_of(Recorders::current().tapes, [&](const Tape* tape) {
+    return tape->tracks(base) && !tape->tracks(view);
+  });
+}
+
+Tensor read_view(Handle& view) {
+  Tensor value = read(view.base);
+  const uint64_t version = value.id();
+  if (version == view.base_version && !misses_a_tape(view.value, value)) return view.value;
+  if (!view.steps) value = apply_one(kIdentity, {value});
+  for (const ViewStep* step : steps_from_base(view))
+    value = apply_one(step->op, {value}, step->attrs);
+  // A view from before a trace must not keep a value of it.
+  if (value.is_symbolic() == view.value.is_symbolic()) {
+    view.value = value;
+    view.base_version = version;
+  }
+  return value;
+}
+
+void write_view(Handle& view, Tensor value) {
+  const std::vector<const ViewStep*> steps = steps_from_base(view);
+  Tensors stages = {read(view.base)};
+  while (stages.size() < steps.size()) {
+    const ViewStep& step = *steps[stages.size() - 1];
+    stages.push_back(apply_one(step.op, {stages.back()}, step.attrs));
+  }
+  for (size_t i = steps.size(); i-- > 0;)
+    value = ops::write_through(steps[i]->op, steps[i]->attrs, stages[i], value);
+  write(view.base, value);
+}
+
+}  // namespace
+
+// In a loop, because a chain can be long enough to overflow the stack.
+ViewStep::~ViewStep() {
+  while (previous && previous.use_count() == 1)
+    previous = std::exchange(previous->previous, nullptr);
+}
+
+Handle& handle_of(py::handle object) {
+  if (!is_tensor(object)) fail(MC_TYPE_ERROR, "expected a Tensor, but got ", type_name(object));
+  return reinterpret_cast<TensorObject*>(object.ptr())->handle;
+}
+
+const Tensor& last_value(py::handle object) {
+  const Tensor& value = handle_of(object).value;
+  require(static_cast<bool>(value), "this Tensor's __init__ has not run");
+  return value;
+}
+
+py::handle root_of(py::handle object) {
+  while (const py::object& base = handle_of(object).base) object = base;
+  return object;
+}
+
+py::object wrap(Tensor value, PyTypeObject* type) {
+  py::object object = owned(type->tp_alloc(type, 0));
+  new (&reinterpret_cast<TensorObject*>(object.ptr())->handle) Handle{.value = std::move(value)};
+  return object;
+}
+
+py::list wrap_all(const Tensors& values) {
+  py::list objects;
+  for (const Tensor& value : values) objects.append(value ? wrap(value) : py::none());
+  return objects;
+}
+
+py::object wrap_view(Tensor value, py::handle source, const Op& op, Attrs attrs) {
+  py::object object = wrap(std::move(value));
+  Handle& view = handle_of(object);
+  const Handle& parent = handle_of(source);
+  view.base = parent.steps ? parent.base : py::reinterpret_borrow<py::object>(source);
+  view.steps = std::make_shared<ViewStep>(op, std::move(attrs), parent.steps);
+  view.base_version = read(view.base).id();
+  return object;
+}
+
+py::object make_proxy(py::handle source) {
+  const Tensor value = read(source);
+  py::object object = wrap(apply_one(kIdentity, {value}));
+  Handle& proxy = handle_of(object);
+  proxy.base = py::reinterpret_borrow<py::object>(source);
+  proxy.base_version = value.id();
+  return object;
+}
+
+Tensor read(py::handle object) {
+  const Tensor& value = last_value(object);
+  if (Capture* capture = Capture::current()) {
+    if (Tensor captured = capture->read(object)) return captured;
+  }
+  Handle& handle = handle_of(object);
+  return handle.base ? read_view(handle) : value;
+}
+
+void write(py::handle object, const Tensor& value) {
+  require(value.type() == last_value(object).type(), "cannot store ", value.type(),
+          " in a Tensor of ", last_value(object).type());
+  Capture* capture = Capture::current();
+  if (capture != nullptr && capture->write(object, value)) return;
+  Handle& handle = handle_of(object);
+  if (handle.base) return write_view(handle, value);
+  handle.value = value;
+}
+
+Tensors read_all(const py::sequence& objects) {
+  Tensors values;
+  values.reserve(objects.size());
+  for (const py::handle object : objects) values.push_back(read(object));
+  return values;
+}
+
+Tensor read_for_host(py::handle object) {
+  if (Capture* capture = Capture::current())
+    capture->give_up("it reads a tensor's value on the host");
+  Tensor value = read(object);
+  if (!value.is_concrete())
+    fail(MC_RUNTIME_ERROR, "this Tensor has no value: another thread is tracing it under jit");
+  return value;
+}
+
+bool may_overwrite(py::handle object) {
+  return Capture::current() == nullptr && !handle_of(object).base &&
+         last_value(object).may_be_overwritten();
+}
+
+}  // namespace mindcore::python

@@ -1,0 +1,69 @@
+// A Python Tensor is a mutable handle to an immutable value. All mutation ends here: a write
+// rebinds a handle, so a value that a tape or a graph has saved never changes.
+#pragma once
+
+#include <memory>
+
+#include "mindcore/op.h"
+#include "python/bindings/bindings.h"
+
+namespace mindcore::python {
+
+// The view ops that lead from a base to a view, from the last.
+struct ViewStep {
+  ViewStep(const Op& op, Attrs attrs, std::shared_ptr<ViewStep> previous)
+      : op(op), attrs(std::move(attrs)), previous(std::move(previous)) {}
+  ViewStep(const ViewStep&) = delete;
+  ViewStep& operator=(const ViewStep&) = delete;
+  ~ViewStep();
+
+  const Op& op;
+  Attrs attrs;
+  std::shared_ptr<ViewStep> previous;
+};
+
+struct Handle {
+  Tensor value;
+  // Views only. A write goes into the base, and a read redoes the steps if the base has changed
+  // since. A view with no steps is a proxy: another name for its base.
+  py::object base;
+  std::shared_ptr<ViewStep> steps;
+  uint64_t base_version = 0;
+};
+
+struct TensorObject {
+  PyObject head;
+  Handle handle;
+};
+
+extern PyTypeObject* tensor_base_type;
+extern PyTypeObject* tensor_class;  // mindcore.Tensor, the Python subclass that results get
+
+inline bool is_tensor(py::handle object) {
+  return PyObject_TypeCheck(object.ptr(), tensor_base_type) != 0;
+}
+// Raises TypeError for any other object.
+Handle& handle_of(py::handle object);
+// The last value that the handle held: good for its type and device, which never change.
+const Tensor& last_value(py::handle object);
+// The handle that a view's writes end up in.
+py::handle root_of(py::handle object);
+
+py::object wrap(Tensor value, PyTypeObject* type = tensor_class);
+py::list wrap_all(const Tensors& values);
+// The result of a view op on `source`.
+py::object wrap_view(Tensor value, py::handle source, const Op& op, Attrs attrs);
+// A new value and handle for the same tensor.
+py::object make_proxy(py::handle source);
+
+// Both go through the current capture, if there is one.
+Tensor read(py::handle object);
+void write(py::handle object, const Tensor& value);
+
+Tensors read_all(const py::sequence& objects);
+// A value for the host to look at. It ends the current capture, whose graph cannot depend on it.
+Tensor read_for_host(py::handle object);
+// True if writing to this handle may reuse its memory.
+bool may_overwrite(py::handle object);
+
+}  // namespace mindcore::python

@@ -1,0 +1,1 @@
+"""Turns Python functions into compiled graphs. Users reach it through `mindcore.jit`."""

@@ -1,0 +1,1 @@
+"""Tensors, parameters, dtypes and gradients."""

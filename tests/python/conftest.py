@@ -1,0 +1,18 @@
+import os
+import warnings
+
+# Before the first compilation: the verifier then runs after every pass.
+os.environ.setdefault("MINDCORE_VERIFY_GRAPHS", "1")
+
+import pytest
+
+import mindcore
+
+
+@pytest.fixture(autouse=True)
+def _fresh_context():
+    """A test must not pass through a quiet fallback to eager mode, or leak its settings."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("error", mindcore.JitFallbackWarning)
+        yield
+    mindcore.set_context(mode=mindcore.PYNATIVE_MODE, save_graphs=False)
