@@ -1,0 +1,62 @@
+"""Measures one workload in one framework, and prints the figures as JSON. run.py starts this."""
+
+from __future__ import annotations
+
+import importlib
+import json
+import sys
+import time
+from typing import Any
+
+import numpy as np
+
+from workloads import WORKLOADS
+
+CHECKED_STEPS = 4
+CHECKED_ELEMENTS = 64
+
+
+def measure(framework: str, name: str, options: dict[str, bool]) -> dict[str, Any]:
+    workload = WORKLOADS[name]
+    module = importlib.import_module(f"{framework}_steps")
+    step = module.build(name, **options)
+
+    def checked_values(result: Any) -> list[float]:
+        flat = module.to_numpy(result).ravel()
+        places = np.linspace(0, flat.size - 1, min(flat.size, CHECKED_ELEMENTS), dtype=int)
+        return flat[places].tolist()
+
+    start = time.perf_counter()
+    result = step(0)
+    first_step = time.perf_counter() - start
+    # On one batch the loss falls quickly, so a wrong gradient or update shows.
+    values = checked_values(result)
+    del result
+    for _ in range(CHECKED_STEPS - 1):
+        values += checked_values(step(0))
+
+    count = workload.steps_per_sample
+    samples = []
+    for sample in range(1 + workload.samples):
+        indices = [(sample * count + i) % workload.batches for i in range(count)]
+        start = time.perf_counter()
+        for index in indices:
+            step(index)
+        samples.append((time.perf_counter() - start) / count)
+    return {
+        "values": values,
+        "samples": samples[1:],  # The first is more warm-up.
+        "first_step": first_step,
+        "peak_bytes": peak_bytes(),
+    }
+
+
+def peak_bytes() -> int:
+    """The most memory that was ever resident. `getrusage` would count the parent's too."""
+    with open("/proc/self/status") as status:
+        line = next(line for line in status if line.startswith("VmHWM:"))
+    return int(line.split()[1]) * 1024
+
+
+if __name__ == "__main__":
+    print(json.dumps(measure(sys.argv[1], sys.argv[2], json.loads(sys.argv[3]))))
