@@ -1,10 +1,13 @@
 cmake_minimum_required(VERSION 3.22)
-project(mindcore LANGUAGES C CXX)
+project(mindcore LANGUAGES NONE)
 
 option(MINDCORE_WITH_ONEDNN "Use oneDNN for float32 convolution and matmul" ON)
 option(MINDCORE_BUILD_TESTS "Build the C++ tests" OFF)
 option(MINDCORE_ASAN "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 option(MINDCORE_WERROR "Treat compiler warnings as errors" OFF)
+
+include(third_party/missing.cmake)
+include(third_party/compiler.cmake)
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
@@ -49,7 +52,6 @@ function(mindcore_library target folder)
   target_link_libraries(${target} PUBLIC ${ARGN})
 endfunction()
 
-include(third_party/missing.cmake)
 include(third_party/eigen.cmake)
 include(third_party/openmp.cmake)
 if(MINDCORE_WITH_ONEDNN)

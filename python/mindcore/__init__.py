@@ -10,3 +10,5 @@ from mindcore.common.dtype import (
 from mindcore.common.grad import grad, value_and_grad
 from mindcore.common.tensor import Tensor
 from mindcore.context import GRAPH_MODE, PYNATIVE_MODE, get_context, set_context
+
+__version__ = "0.1.0"

@@ -1,0 +1,192 @@
+#!/usr/bin/env bash
+# Builds mindcore's wheel, and sets up and runs what uses it. docs/building.md is the reference.
+set -euo pipefail
+
+usage() {
+  cat <<'TEXT'
+Usage: bash build.sh [OPTIONS] [ACTION [ARGUMENTS]]
+
+Without an action, writes a wheel to build/package.
+
+Options:
+  -e cpu            the device to build for (default: cpu)
+  -j N              compile N files at once (default: one for each CPU)
+  --debug           no optimization, with debug information
+  --asan            with AddressSanitizer and UndefinedBehaviorSanitizer
+  --without-onednn  Eigen in place of oneDNN, which is slower
+  --clean           delete earlier builds first
+  -h, --help        show this text
+
+Actions. Each installs the system packages (with apt) and the Python packages (into .venv)
+that it lacks, and says which. All but --lint then build the wheel and install it into .venv.
+  --example [ARGUMENTS]           train LeNet on Fashion-MNIST; takes --data FOLDER
+  --test [-- ARGUMENTS]           run the C++ and Python tests; arguments go to pytest
+  --test-external [-- ARGUMENTS]  compare results with MindSpore and PyTorch
+  --benchmark [ARGUMENTS]         time mindcore beside PyTorch and JAX
+  --lint                          run clang-format, clang-tidy, ruff and mypy
+TEXT
+}
+
+root=$(CDPATH='' cd -- "$(dirname -- "$(readlink -f -- "${BASH_SOURCE[0]}")")" && pwd -P)
+source "$root/scripts/setup.sh"
+source "$root/scripts/lint.sh"
+
+action=build
+arguments=()
+jobs=$(nproc)
+build_type=Release
+asan=OFF
+onednn=ON
+clean=false
+
+parse_options() {
+  while (($#)); do
+    case $1 in
+      -e)
+        [[ ${2-} == cpu ]] || fail "-e must be followed by cpu, the only target, but got '${2-}'"
+        shift
+        ;;
+      -j*)
+        if [[ $1 == -j ]]; then jobs=${2-} && shift; else jobs=${1#-j}; fi
+        [[ $jobs =~ ^[1-9][0-9]{0,3}$ ]] || fail "-j needs a number from 1 to 9999, but got '$jobs'"
+        ;;
+      --debug) build_type=Debug ;;
+      --asan) asan=ON ;;
+      --without-onednn) onednn=OFF ;;
+      --clean) clean=true ;;
+      --example | --test | --test-external | --benchmark | --lint)
+        [[ $action == build ]] || fail "give one action, not both --$action and $1"
+        action=${1#--}
+        ;;
+      --)
+        [[ $action != build && $action != lint ]] || fail "nothing here takes arguments after --"
+        arguments+=("${@:2}")
+        break
+        ;;
+      *)
+        if [[ $action == example || $action == benchmark ]]; then
+          arguments+=("$1")
+        elif [[ $1 == -h || $1 == --help ]]; then
+          usage
+          exit
+        else
+          fail "unknown option '$1'; see bash build.sh --help"
+        fi
+        ;;
+    esac
+    shift
+  done
+}
+
+has_argument() {
+  local argument
+  for argument in "${arguments[@]}"; do
+    [[ ${argument%%=*} != "$1" ]] || return 0
+  done
+  return 1
+}
+
+# Each configuration keeps its own tree, so that switching between them recompiles nothing.
+build_tree() {
+  local name=${build_type,,}
+  [[ $asan == OFF ]] || name+=-asan
+  [[ $onednn == ON ]] || name+=-without-onednn
+  echo "build/cmake/$name"
+}
+
+build_wheel() {
+  local tests=OFF strip=false unrepaired=$root/build/unrepaired
+  [[ $action != test ]] || tests=ON
+  [[ $build_type == Debug || $asan == ON ]] || strip=true
+  rm -rf "$unrepaired" "$root/build/package"
+
+  say "Building in $(build_tree)"
+  # Every path that differs between two clones lies under the root, .venv's pybind11 included.
+  CCACHE_BASEDIR=$root CCACHE_NOHASHDIR=1 CMAKE_BUILD_PARALLEL_LEVEL=$jobs \
+    "$python" -m build --wheel --no-isolation --outdir "$unrepaired" \
+    -Cbuild-dir="$(build_tree)" -Ccmake.build-type="$build_type" -Cinstall.strip="$strip" \
+    -Ccmake.define.MINDCORE_ASAN="$asan" -Ccmake.define.MINDCORE_WITH_ONEDNN="$onednn" \
+    -Ccmake.define.MINDCORE_BUILD_TESTS="$tests" "$root"
+
+  say "Bundling shared libraries"
+  # A sanitizer's runtime must be the one that is preloaded.
+  PATH=$venv/bin:$PATH quietly "$python" -m auditwheel repair --wheel-dir "$root/build/package" \
+    --exclude 'libasan.so*' --exclude 'libubsan.so*' "$unrepaired"/*.whl
+  rm -r "$unrepaired"
+  wheel=$(echo "$root"/build/package/*.whl)
+  say "Wrote $wheel"
+}
+
+# install_wheel PYTHON
+install_wheel() {
+  say "Installing the wheel into ${1%/bin/python}"
+  quietly "$1" -m pip install --force-reinstall --no-deps "$wheel"
+}
+
+# Runs a Python that loads the wheel.
+with_runtime() {
+  if [[ $asan == OFF ]]; then
+    "$@"
+    return
+  fi
+  # Python is not instrumented: the runtime must come first, and must see libstdc++ to follow
+  # exceptions. Python leaks at exit, and an impossible allocation has to become a MemoryError.
+  LD_PRELOAD="$("$CXX" -print-file-name=libasan.so) $("$CXX" -print-file-name=libstdc++.so)" \
+    ASAN_OPTIONS="detect_leaks=0:$ASAN_OPTIONS" "$@"
+}
+
+# set_up [PACKAGES]: everything from a bare system to an installed wheel.
+set_up() {
+  install_system_packages "${build_packages[@]}" ccache "$@"
+  make_venv requirements.txt
+  build_wheel
+  install_wheel "$python"
+}
+
+run_build() {
+  require_system_packages "${build_packages[@]}"
+  make_venv requirements.txt
+  build_wheel
+}
+
+run_example() {
+  if has_argument --data; then set_up; else set_up dataset-fashion-mnist; fi
+  say "Training LeNet on Fashion-MNIST"
+  with_runtime "$python" "$root/examples/lenet_fashion_mnist.py" "${arguments[@]}"
+}
+
+run_test() {
+  set_up libgtest-dev dataset-fashion-mnist
+  cd "$root"
+  say "Running the C++ tests"
+  ctest --test-dir "$(build_tree)" --parallel "$jobs" --output-on-failure --no-tests=error
+  say "Running the Python tests"
+  # A sanitizer ends the process, and its report would be lost in a capture of descriptors.
+  [[ $asan == OFF ]] || arguments=(--capture=sys "${arguments[@]}")
+  MINDCORE_WHEEL=$wheel with_runtime "$python" -m pytest "${arguments[@]}"
+}
+
+run_test_external() {
+  set_up
+  make_external_environment
+  install_wheel "$external_python"
+  cd "$root"
+  say "Running the external tests"
+  with_runtime "$external_python" -m pytest -o testpaths=tests/external "${arguments[@]}"
+}
+
+run_benchmark() {
+  set_up
+  if ! has_argument --peer-python && ! has_argument --help && ! has_argument -h; then
+    make_peer_environment
+    arguments+=(--peer-python "$peer_python")
+  fi
+  with_runtime "$python" "$root/benchmarks/run.py" "${arguments[@]}"
+}
+
+parse_options "$@"
+build_packages=(g++ cmake ninja-build libeigen3-dev python3-dev python3-venv)
+[[ $onednn == OFF ]] || build_packages+=(libdnnl-dev)
+export ASAN_OPTIONS=allocator_may_return_null=1${ASAN_OPTIONS:+:$ASAN_OPTIONS}
+if $clean; then rm -rf "$root/build/cmake" "$root/build/package"; fi
+"run_${action//-/_}"
