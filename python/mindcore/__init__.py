@@ -1,13 +1,16 @@
 """mindcore: a deep-learning framework with MindSpore's API and a graph compiler of its own."""
 
-from mindcore import context
+from mindcore import context, nn
 from mindcore.capture.jit import JitFallbackWarning, jit
 from mindcore.common import dtype
+from mindcore.common.conversion import from_dlpack
 from mindcore.common.dtype import (
     bfloat16, bool_, dtype_to_nptype, float16, float32, float64, int8, int16, int32, int64,
     pytype_to_dtype, uint8, uint16, uint32, uint64,
 )
 from mindcore.common.grad import grad, value_and_grad
+from mindcore.common.parameter import Parameter, ParameterTuple
+from mindcore.common.seed import get_seed, set_seed
 from mindcore.common.tensor import Tensor
 from mindcore.context import GRAPH_MODE, PYNATIVE_MODE, get_context, set_context
 

@@ -2,48 +2,328 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any, TypeAlias
+import builtins
+import copy
+from collections.abc import Iterator, Sequence
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from mindcore import _C
-from mindcore.common import conversion
+from mindcore.common import conversion, indexing, methods, printing
 from mindcore.common import dtype as mstype
+from mindcore.common.conversion import AnyTensor
+from mindcore.common.methods import respelled, variadic
+from mindcore.ops import (
+    checks,
+    creation,
+    elementwise,
+    logic,
+    products,
+    reductions,
+    selection,
+    shapes,
+)
+
+
+class Generator(Protocol):
+    """What Tensor needs of an initializer."""
+
+    def generate(self, shape: tuple[int, ...], dtype: mstype.Type) -> Tensor: ...
 
 
 class Tensor(_C.TensorBase):
-    """An array of numbers on a device."""
+    """An array of numbers on a device.
+
+    Args:
+        input_data: A number, a NumPy array, a Tensor, or nested lists of them. It is copied.
+        dtype: By default that of an array or Tensor, int64 for ints and float32 for floats.
+        shape: Instead of `input_data`, the shape of a tensor that `init` fills.
+        init: An initializer. Without one, the tensor holds zeros.
+    """
 
     __array_priority__ = 1000  # so that `array * tensor` gives a Tensor, and keeps its gradient
 
-    def __init__(self, input_data: object, dtype: mstype.Type | None = None) -> None:
-        if isinstance(input_data, Tensor):
-            value = input_data if dtype is None else _C.ops.cast(input_data, dtype=dtype.code)
-        else:
+    def __init__(
+        self,
+        input_data: object = None,
+        dtype: mstype.Type | None = None,
+        shape: Sequence[builtins.int] | None = None,
+        init: Generator | None = None,
+    ) -> None:
+        dtype = None if dtype is None else checks.dtype_or("Tensor", dtype)
+        if input_data is not None:
+            if shape is not None or init is not None:
+                raise ValueError("Tensor: takes either input_data, or shape and init")
             value = conversion.from_data(input_data, dtype)
+        elif shape is None:
+            raise TypeError("Tensor: needs input_data or a shape")
+        elif init is None:
+            value = creation.zeros(checks.new_shape("Tensor", shape), dtype)
+        elif hasattr(init, "generate"):
+            value = init.generate(checks.new_shape("Tensor", shape), dtype or mstype.float32)
+        else:
+            raise TypeError(f"Tensor: init must be an Initializer, but is {type(init).__name__}")
         _C.initialize(self, value)
 
     @staticmethod
-    def _as_operand(data: object) -> Tensor | float | None:
+    def _as_operand(data: Any) -> Any:
         """Called by the core for an operand that is neither a Tensor nor a Python number."""
         if isinstance(data, np.generic) and data.dtype.kind in "biuf":
-            return data.item()  # type: ignore[return-value]
-        return conversion.from_data(data) if isinstance(data, np.ndarray | list | tuple) else None
+            return builtins.float(data) if data.dtype.kind == "f" else data.item()
+        is_data = isinstance(data, np.ndarray | np.generic | list | tuple)
+        return conversion.from_data(data) if is_data else None
 
-    def asnumpy(self) -> NDArray[Any]:
-        """A copy of the elements, as a NumPy array."""
-        return conversion.to_numpy(self)
+    # Leaving and entering mindcore
 
-    def __bool__(self) -> bool:
-        return bool(self.asnumpy())
+    from_numpy = staticmethod(conversion.from_numpy)
+    asnumpy = numpy = conversion.to_numpy
+    __dlpack__ = conversion.to_dlpack
+    __str__ = printing.to_str
+    __repr__ = printing.to_repr
 
-    def __float__(self) -> float:
-        return float(self.asnumpy().item())
+    def __dlpack_device__(self) -> tuple[builtins.int, builtins.int]:
+        return conversion.DLPACK_CPU
 
-    def __repr__(self) -> str:
-        return str(self.asnumpy())
+    def __array__(
+        self, dtype: DTypeLike | None = None, copy: builtins.bool | None = None
+    ) -> NDArray[Any]:
+        if copy is False:
+            raise ValueError("Tensor: an array needs a copy; numpy.from_dlpack shares memory")
+        return np.asarray(self.asnumpy(), dtype)
+
+    def tolist(self) -> Any:
+        """The elements as nested lists of Python numbers."""
+        return self.asnumpy().tolist()
+
+    def item(self) -> Any:
+        """The only element, as a Python number."""
+        if self.size != 1:
+            raise ValueError(
+                f"Tensor: only one element makes a number, but the shape is {self.shape}"
+            )
+        return self.asnumpy().item()
+
+    def __bool__(self) -> builtins.bool:
+        return bool(self.item())
+
+    def __int__(self) -> builtins.int:
+        return int(self.item())
+
+    def __float__(self) -> builtins.float:
+        return float(self.item())
+
+    def __index__(self) -> builtins.int:
+        if self.dtype.is_floating_point or self.size != 1:
+            raise TypeError(
+                f"Tensor: an index is one integer, not {self.dtype} of shape {self.shape}"
+            )
+        return int(self.item())
+
+    def __format__(self, spec: str) -> str:
+        if spec and self.size != 1:
+            raise TypeError(f"Tensor: the format {spec!r} needs one element, not {self.shape}")
+        return format(self.item(), spec) if spec else str(self)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return conversion.unpickle, conversion.pickle_arguments(self), vars(self) or None
+
+    def __copy__(self: AnyTensor) -> AnyTensor:
+        twin = conversion.new_instance(type(self), self)
+        vars(twin).update(vars(self))
+        return twin
+
+    def __deepcopy__(self: AnyTensor, memo: dict[builtins.int, Any]) -> AnyTensor:
+        twin = memo[id(self)] = conversion.new_instance(type(self), _C.ops.copy(self))
+        vars(twin).update(copy.deepcopy(vars(self), memo))
+        return twin
+
+    # Python's protocols. Arithmetic and comparisons are native slots of TensorBase.
+
+    __getitem__ = indexing.get_item
+    __setitem__ = indexing.set_item
+    __invert__ = logic.logical_not
+
+    def __len__(self) -> builtins.int:
+        if self.ndim == 0:
+            raise TypeError("Tensor: a scalar has no length, and no items to iterate over")
+        return self.shape[0]
+
+    def __iter__(self) -> Iterator[Tensor]:
+        return map(self.__getitem__, range(len(self)))
+
+    def __contains__(self, value: Operand) -> builtins.bool:
+        return bool(logic.equal(self, value).any())
+
+    def __pos__(self) -> Tensor:
+        return _C.ops.identity(self)
+
+    def __matmul__(self, other: Operand) -> Tensor:
+        return products.matmul(self, conversion.as_tensor(other))
+
+    def __rmatmul__(self, other: Operand) -> Tensor:
+        return products.matmul(conversion.as_tensor(other), self)
+
+    # Sizes, copies and dtypes
+
+    @property
+    def T(self) -> Tensor:
+        """A view with the axes reversed."""
+        return methods.transpose(self)
+
+    @property
+    def itemsize(self) -> builtins.int:
+        """The bytes of one element."""
+        return self.dtype.itemsize
+
+    @property
+    def nbytes(self) -> builtins.int:
+        """The bytes of all elements."""
+        return self.size * self.dtype.itemsize
+
+    def dim(self) -> builtins.int:
+        """The number of axes."""
+        return self.ndim
+
+    def numel(self) -> builtins.int:
+        """The number of elements."""
+        return self.size
+
+    def init_data(self: AnyTensor) -> AnyTensor:
+        """This tensor, whose `init` ran when it was created."""
+        return self
+
+    def copy(self) -> Tensor:
+        """A tensor with memory of its own. Gradients flow through it."""
+        return _C.ops.copy(self)
+
+    clone = copy
+
+    def astype(self, dtype: object, copy: builtins.bool = True) -> Tensor:
+        """The elements in another dtype. Without `copy`, this tensor if it has that dtype."""
+        wanted = checks.dtype_or("astype", dtype)
+        return self if wanted is self.dtype and not copy else elementwise.cast(self, wanted)
+
+    def to(self, dtype: object, *, copy: builtins.bool = False) -> Tensor:
+        """This tensor in a dtype, or in that of another tensor."""
+        return self.astype(dtype.dtype if isinstance(dtype, Tensor) else dtype, copy)
+
+    def expand_as(self, other: Tensor) -> Tensor:
+        """A view that is broadcast to another tensor's shape."""
+        return shapes.broadcast_to(self, checks.shape_of("expand_as", other))
+
+    bool = methods.converter(mstype.bool_)
+    int = methods.converter(mstype.int32)
+    long = methods.converter(mstype.int64)
+    half = methods.converter(mstype.float16)
+    bfloat16 = methods.converter(mstype.bfloat16)
+    float = methods.converter(mstype.float32)
+    double = methods.converter(mstype.float64)
+
+    # The functions of mindcore.ops, as methods
+
+    abs = absolute = elementwise.abs
+    neg = negative = elementwise.neg
+    sign = elementwise.sign
+    exp = elementwise.exp
+    expm1 = elementwise.expm1
+    log = elementwise.log
+    log1p = elementwise.log1p
+    sqrt = elementwise.sqrt
+    rsqrt = elementwise.rsqrt
+    square = elementwise.square
+    reciprocal = elementwise.reciprocal
+    sin = elementwise.sin
+    cos = elementwise.cos
+    tan = elementwise.tan
+    asin = elementwise.asin
+    acos = elementwise.acos
+    atan = elementwise.atan
+    atan2 = elementwise.atan2
+    tanh = elementwise.tanh
+    sigmoid = elementwise.sigmoid
+    erf = elementwise.erf
+    floor = elementwise.floor
+    ceil = elementwise.ceil
+    trunc = elementwise.trunc
+    subtract = sub = elementwise.subtract
+    mul = multiply = elementwise.mul
+    div = divide = elementwise.div
+    true_divide = elementwise.true_divide
+    floor_divide = elementwise.floor_divide
+    remainder = elementwise.remainder
+    pow = elementwise.pow
+    maximum = elementwise.maximum
+    minimum = elementwise.minimum
+    add = methods.add
+    round = methods.round
+
+    equal = eq = logic.equal
+    not_equal = ne = logic.not_equal
+    less = lt = logic.less
+    less_equal = le = logic.less_equal
+    greater = gt = logic.greater
+    greater_equal = ge = logic.greater_equal
+    bitwise_and = logic.bitwise_and
+    bitwise_or = logic.bitwise_or
+    bitwise_xor = logic.bitwise_xor
+    logical_and = logic.logical_and
+    logical_or = logic.logical_or
+    logical_xor = logic.logical_xor
+    logical_not = logic.logical_not
+    isnan = logic.isnan
+    isinf = logic.isinf
+    isfinite = logic.isfinite
+    clamp = clip = logic.clamp
+    masked_fill = logic.masked_fill
+    where = methods.where
+
+    sum = respelled(methods.sum, dim="axis")
+    mean = respelled(methods.mean, dim="axis", keepdim="keep_dims")
+    prod = respelled(reductions.prod, dim="axis", keepdim="keep_dims")
+    any = respelled(reductions.any, dim="axis", keepdim="keep_dims")
+    all = respelled(reductions.all, dim="axis", keepdim="keep_dims")
+    max = methods.extreme(reductions.amax, reductions.max)
+    min = methods.extreme(reductions.amin, reductions.min)
+    amax = reductions.amax
+    amin = reductions.amin
+    argmax = respelled(reductions.argmax, axis="dim", keepdims="keepdim")
+    argmin = respelled(reductions.argmin, dim="axis", keepdim="keepdims")
+    var = methods.dispersion(reductions.var)
+    std = methods.dispersion(reductions.std)
+    logsumexp = reductions.logsumexp
+    cumsum = respelled(methods.cumsum, dim="axis")
+    softmax = methods.softmax
+
+    reshape = view = variadic(shapes.reshape)
+    permute = variadic(shapes.permute)
+    broadcast_to = variadic(shapes.broadcast_to)
+    transpose = methods.transpose
+    swapaxes = shapes.swapaxes
+    flatten = methods.flatten
+    squeeze = methods.squeeze
+    unsqueeze = shapes.unsqueeze
+    expand_dims = shapes.expand_dims
+    tile = respelled(shapes.tile, reps="dims")
+    flip = shapes.flip
+    split = respelled(shapes.split, split_size="split_size_or_sections", dim="axis")
+    chunk = respelled(shapes.chunk, dim="axis")
+    narrow = respelled(shapes.narrow, dim="axis")
+    tril = creation.tril
+    triu = creation.triu
+
+    gather = methods.gather
+    gather_elements = selection.gather_elements
+    gather_nd = selection.gather_nd
+    index_select = respelled(selection.index_select, dim="axis")
+    scatter = respelled(selection.scatter, dim="axis")
+    nonzero = selection.nonzero
+    sort = methods.ordering(selection.sort)
+    argsort = methods.ordering(selection.argsort)
+    topk = selection.topk
+    matmul = respelled(products.matmul, tensor2="other")
+    bmm = products.bmm
 
 
 Operand: TypeAlias = Tensor | float | np.generic | NDArray[Any] | Sequence[Any]

@@ -1,0 +1,84 @@
+"""Small steps that many functions share. They trust their arguments."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from mindcore import _C
+from mindcore.common import dtype as mstype
+from mindcore.ops.checks import Shape
+
+if TYPE_CHECKING:
+    from mindcore.common.tensor import Operand, Tensor
+
+
+def replaced(shape: Shape, axis: int, *sizes: int) -> Shape:
+    """The shape with any number of sizes in the place of one axis."""
+    return (*shape[:axis], *sizes, *shape[axis + 1 :])
+
+
+def cast(x: Operand, dtype: mstype.Type) -> Tensor:
+    """x itself, if it is a Tensor of that dtype."""
+    if isinstance(x, _C.TensorBase) and x.dtype is dtype:
+        return x
+    return _C.ops.cast(x, dtype=dtype.code)
+
+
+def float_dtype(x: Tensor) -> mstype.Type:
+    """The dtype of a real-valued result that is computed from x."""
+    return x.dtype if x.dtype.is_floating_point else mstype.float32
+
+
+def widen(x: Tensor) -> Tensor:
+    """x in a float dtype that is precise enough for intermediate results."""
+    return x if x.dtype is mstype.float64 else cast(x, mstype.float32)
+
+
+def finish(x: Tensor, shape: Sequence[int]) -> Tensor:
+    """Reshape a result. It is no view, so that assignments to it can be made in place."""
+    return _C.ops.identity(_C.ops.reshape(x, shape=shape))
+
+
+def spread(value: Operand, shape: Sequence[int], dtype: mstype.Type) -> Tensor:
+    """A broadcast view, which takes no memory."""
+    return _C.ops.broadcast_to(cast(value, dtype), shape=shape)
+
+
+def along(x: Tensor, axis: int, rank: int) -> Tensor:
+    """The elements of x along one axis of a shape that is 1 elsewhere."""
+    return _C.ops.reshape(x, shape=replaced((1,) * rank, axis, x.size))
+
+
+def corner(x: Tensor, size: Shape) -> Tensor:
+    """A view of the window of that size which starts at the first element."""
+    return _C.ops.slice(x, start=(0,) * x.ndim, size=size, step=(1,) * x.ndim)
+
+
+def narrow(x: Tensor, axis: int, start: int, size: int) -> Tensor:
+    starts = replaced((0,) * x.ndim, axis, start)
+    return _C.ops.slice(x, start=starts, size=replaced(x.shape, axis, size), step=(1,) * x.ndim)
+
+
+def whole_slices(index: Tensor, axis: int, shape: Shape) -> Tensor:
+    """The index with which gather and scatter move whole slices along an axis."""
+    return _C.ops.broadcast_to(
+        along(index, axis, len(shape)), shape=replaced(shape, axis, index.size)
+    )
+
+
+def take(x: Tensor, index: Tensor, axis: int, wrap: bool = True) -> Tensor:
+    """NumPy's take: the index's axes stand in the place of one axis of x."""
+    picked = _C.ops.gather(x, whole_slices(index, axis, x.shape), axis=axis, wrap=wrap)
+    return picked if index.ndim == 1 else finish(picked, replaced(x.shape, axis, *index.shape))
+
+
+def flat_index(indices: Sequence[Tensor], sizes: Shape) -> Tensor:
+    """One index into merged axes, from an index into each. Each is checked against its own size."""
+    if len(indices) == 1:
+        return indices[0]
+    merged = cast(0, mstype.int64)
+    for index, size in zip(indices, sizes, strict=True):
+        # Looking an index up in 0..size-1 checks and wraps it without a read on the host.
+        merged = merged * size + take(_C.ops.iota(size=size), index, 0)
+    return merged

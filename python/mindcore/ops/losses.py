@@ -1,0 +1,162 @@
+"""Loss functions. `reduction` is 'mean', 'sum' or 'none'."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING
+
+from mindcore import _C
+from mindcore.common import dtype as mstype
+from mindcore.ops import activations, blocks, checks, reductions
+
+if TYPE_CHECKING:
+    from mindcore.common.tensor import Tensor
+
+
+def _reduce(
+    name: str, losses: Tensor, reduction: str, dtype: mstype.Type, count: Tensor | None = None
+) -> Tensor:
+    """`count` is what the mean divides by, if not the number of losses."""
+    checks.one_of(name, "reduction", reduction, ("mean", "sum", "none"))
+    if reduction == "none":
+        return blocks.cast(losses, dtype)
+    total = reductions.sum(blocks.widen(losses))
+    if reduction == "mean":
+        total = total / (losses.size if count is None else count)
+    return blocks.cast(total, dtype)
+
+
+def _errors(name: str, input: Tensor, target: Tensor) -> tuple[Tensor, mstype.Type]:
+    """input - target in floats, so that integers cannot wrap, and the dtype of the loss."""
+    checks.shape_of(name, input)
+    checks.shape_of(name, target)
+    errors = blocks.widen(input) - blocks.widen(target)
+    return errors, blocks.float_dtype(input) if input.dtype is target.dtype else errors.dtype
+
+
+def mse_loss(input: Tensor, target: Tensor, reduction: str = "mean") -> Tensor:
+    """The squared differences."""
+    errors, dtype = _errors("mse_loss", input, target)
+    return _reduce("mse_loss", errors * errors, reduction, dtype)
+
+
+def l1_loss(input: Tensor, target: Tensor, reduction: str = "mean") -> Tensor:
+    """The absolute differences."""
+    errors, dtype = _errors("l1_loss", input, target)
+    return _reduce("l1_loss", abs(errors), reduction, dtype)
+
+
+def binary_cross_entropy_with_logits(
+    input: Tensor,
+    target: Tensor,
+    weight: Tensor | None = None,
+    pos_weight: Tensor | None = None,
+    reduction: str = "mean",
+) -> Tensor:
+    """The cross-entropy of sigmoid(input). `pos_weight` scales the term of positive targets."""
+    name = "binary_cross_entropy_with_logits"
+    shape = checks.float_shape(name, input)
+    checks.has_shape(name, "the target", target, shape)
+    for argument, factor in (("weight", weight), ("pos_weight", pos_weight)):
+        if factor is not None:
+            checks.fits_into(name, argument, checks.shape_of(name, factor), shape)
+    x, chance = blocks.widen(input), blocks.widen(target)
+    positive = chance if pos_weight is None else chance * pos_weight
+    losses = positive * activations.log1p_exp(-x) + (1 - chance) * activations.log1p_exp(x)
+    return _reduce(name, losses if weight is None else losses * weight, reduction, input.dtype)
+
+
+def _class_rows(name: str, scores: Tensor, weight: Tensor | None) -> tuple[Tensor, checks.Shape]:
+    """Scores of shape (C,) or (N, C, ...) as (samples, C), and the shape of the samples."""
+    shape = checks.float_shape(name, scores)
+    if not shape:
+        raise ValueError(f"{name}: needs scores of shape (C,) or (N, C, ...), but got a scalar")
+    axis = min(len(shape) - 1, 1)
+    if weight is not None:
+        checks.has_shape(name, "the weight", weight, (shape[axis],))
+    samples = blocks.replaced(shape, axis)
+    if len(shape) > 2:
+        scores = _C.ops.transpose(scores, permutation=(0, *range(2, len(shape)), 1))
+    if len(shape) != 2:
+        scores = _C.ops.reshape(scores, shape=(math.prod(samples), shape[axis]))
+    return blocks.widen(scores), samples
+
+
+def _label_loss(
+    name: str,
+    scores: Tensor,
+    target: Tensor,
+    weight: Tensor | None,
+    ignore_index: int,
+    reduction: str,
+    smoothing: float,
+) -> Tensor:
+    """The loss for class indices. The scores are logits for cross_entropy only."""
+    rows, samples = _class_rows(name, scores, weight)
+    checks.index_shape(name, target)
+    checks.has_shape(name, f"for scores of shape {scores.shape}, the target", target, samples)
+    ignore_index = checks.integer(name, "ignore_index", ignore_index)
+    labels = target if target.ndim == 1 else _C.ops.reshape(target, shape=(target.size,))
+    counted = labels != ignore_index
+    are_logits = name == "cross_entropy"
+    if are_logits:
+        losses = _C.ops.cross_entropy(rows, labels, ignore_index=ignore_index)
+    else:
+        column = blocks.along(labels * counted, 0, 2)
+        picked = _C.ops.reshape(_C.ops.gather(rows, column, axis=1, wrap=False), shape=labels.shape)
+        losses = _C.ops.where(counted, -picked, 0)
+    shares = blocks.cast(counted, rows.dtype)
+    if weight is not None:
+        shares = shares * blocks.take(weight, labels * counted, 0, wrap=False)
+        losses = losses * shares
+    if smoothing:
+        logs = _C.ops.log_softmax(rows, axis=1) if are_logits else rows
+        uniform = -reductions.mean(logs if weight is None else logs * weight, 1)
+        losses = losses * (1 - smoothing) + _C.ops.where(counted, uniform, 0) * smoothing
+    losses = losses if target.ndim == 1 else blocks.finish(losses, samples)
+    return _reduce(name, losses, reduction, scores.dtype, reductions.sum(shares))
+
+
+def cross_entropy(
+    input: Tensor,
+    target: Tensor,
+    weight: Tensor | None = None,
+    ignore_index: int = -100,
+    reduction: str = "mean",
+    label_smoothing: float = 0.0,
+) -> Tensor:
+    """The cross-entropy of softmax(input).
+
+    Args:
+        input: Logits of shape (C,) or (N, C, ...).
+        target: Class indices, in that shape without C; or probabilities, in that shape.
+        weight: A weight for each class. For class indices, the mean divides by their sum.
+        ignore_index: A class index whose samples do not count.
+        reduction: 'mean', 'sum' or 'none'.
+        label_smoothing: The share of each target that is spread evenly over all classes.
+    """
+    name = "cross_entropy"
+    smoothing = checks.probability(name, "label_smoothing", label_smoothing)
+    checks.shape_of(name, target)
+    if not target.dtype.is_floating_point:
+        return _label_loss(name, input, target, weight, ignore_index, reduction, smoothing)
+    rows, samples = _class_rows(name, input, weight)
+    checks.has_shape(name, "a float target holds probabilities, so it", target, input.shape)
+    chances = _class_rows(name, target, None)[0]
+    if smoothing:
+        chances = chances * (1 - smoothing) + smoothing / max(rows.shape[1], 1)
+    terms = _C.ops.log_softmax(rows, axis=1) * (chances if weight is None else chances * weight)
+    return _reduce(name, blocks.finish(-reductions.sum(terms, 1), samples), reduction, input.dtype)
+
+
+def nll_loss(
+    inputs: Tensor,
+    target: Tensor,
+    weight: Tensor | None = None,
+    ignore_index: int = -100,
+    reduction: str = "mean",
+    label_smoothing: float = 0.0,
+) -> Tensor:
+    """`cross_entropy` for class indices and inputs that are log-probabilities already."""
+    smoothing = checks.probability("nll_loss", "label_smoothing", label_smoothing)
+    return _label_loss("nll_loss", inputs, target, weight, ignore_index, reduction, smoothing)
