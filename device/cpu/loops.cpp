@@ -114,8 +114,8 @@ MapLoop find_row_loop(McDType dtype) {
           kDomain == MC_ON_FLOATS
               ? kIsFloat
               : !(kIsFloat && (kDomain == MC_ON_BITS || kDomain == MC_ON_INTEGERS));
-      constexpr bool kHasPackets = opcode == MC_EXP || opcode == MC_TANH || opcode == MC_SIGMOID ||
-                                   opcode == MC_ERF || opcode == MC_SIN || opcode == MC_COS;
+      constexpr bool kHasPackets =
+          opcode == MC_TANH || opcode == MC_ERF || opcode == MC_SIN || opcode == MC_COS;
       if constexpr (std::is_same_v<T, float> && kHasPackets) {
         return vector_math_loop<opcode>;
       } else if constexpr (kIsComputed<T> && kInDomain) {

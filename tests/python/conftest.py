@@ -8,6 +8,8 @@ import pytest
 
 import mindcore
 
+mindcore.set_context(device_target=os.environ.get("MINDCORE_TEST_DEVICE", "CPU"))
+
 
 @pytest.fixture(autouse=True)
 def _fresh_context():

@@ -185,7 +185,8 @@ class GraphCache(guards.Unguarded):
 
     def _note_failure(self, function: Callable[..., Any], signature: _Signature, obstacle: Obstacle) -> None:
         signature.failures += 1
-        self._report(function, obstacle)
+        if signature.failures > 1 or not obstacle.may_pass:
+            self._report(function, obstacle)
         signature.is_eager = signature.failures >= MAX_ATTEMPTS
 
     def _report(self, function: Callable[..., Any], obstacle: Obstacle) -> None:

@@ -32,6 +32,7 @@ class Obstacle(NamedTuple):
     reason: str
     filename: str
     line: int
+    may_pass: bool = False  # as when a first call fills a cache
 
     @classmethod
     def here(cls, reason: str) -> Obstacle:
@@ -84,7 +85,10 @@ def trace(function: Callable[..., Any], name: str, call: Arguments) -> TracedCal
     try:
         result = _call_with_proxies(function, call, capture)
         if capture.is_recording:
-            _stop_if_impure(result, state, random_state)
+            _stop_if_impure(result, random_state)
+        if capture.is_recording and (label := guards.first_change(state)) is not None:
+            _C.stop_tracing(f"it changes the Python value `{label}`")
+            return RanEagerly(result, obstacles[0]._replace(may_pass=True))
         if not capture.is_recording:
             return RanEagerly(result, obstacles[0])
         leaves, structure = tree.flatten(result)
@@ -116,9 +120,7 @@ def _call_with_proxies(function: Callable[..., Any], call: Arguments, capture: _
             _C.stop_tracing("it changes a list or dict that it was given")
 
 
-def _stop_if_impure(result: Any, state: list[guards.Guard], random_state: object) -> None:
-    if (label := guards.first_change(state)) is not None:
-        _C.stop_tracing(f"it changes the Python value `{label}`")
+def _stop_if_impure(result: Any, random_state: object) -> None:
     if guards.host_random_state() != random_state:
         _C.stop_tracing("it draws from the random numbers of Python or NumPy")
     for leaf in tree.flatten(result)[0]:
