@@ -1,0 +1,26 @@
+"""Each benchmark workload learns in mindcore as it does in PyTorch."""
+
+import numpy as np
+import pytest
+
+import mindcore_steps
+from run import TOLERANCE
+from workloads import WORKLOADS
+
+pytest.importorskip("torch")
+
+import torch_steps
+
+
+def first_results(module, name, compiled):
+    step = module.build(name, compiled)
+    return [module.to_numpy(step(0)) for _ in range(3)]
+
+
+@pytest.mark.parametrize("name", WORKLOADS)
+def test_the_first_steps_equal_those_of_pytorch(name):
+    expected = first_results(torch_steps, name, compiled=False)
+    for compiled in (False, True):
+        actual = first_results(mindcore_steps, name, compiled)
+        np.testing.assert_allclose(actual[0], expected[0], rtol=1e-4, equal_nan=False)
+        np.testing.assert_allclose(actual, expected, rtol=TOLERANCE, equal_nan=False)
