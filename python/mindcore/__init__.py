@@ -1,6 +1,6 @@
 """mindcore: a deep-learning framework with MindSpore's API and a graph compiler of its own."""
 
-from mindcore import context, nn
+from mindcore import context, nn, ops
 from mindcore.capture.jit import JitFallbackWarning, jit
 from mindcore.common import dtype
 from mindcore.common.conversion import from_dlpack

@@ -1,0 +1,142 @@
+"""Tensors that a network keeps and an optimizer updates."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mindcore import _C
+from mindcore.common import conversion
+from mindcore.common import dtype as mstype
+from mindcore.common.initializer import Init, initializer
+from mindcore.common.tensor import Tensor
+
+UNNAMED = "Parameter#"  # starts the name of a Parameter until a user or a Cell gives it one
+
+_numbers = itertools.count()
+
+
+class Parameter(Tensor):
+    """A named Tensor that belongs to a Cell. Gradients never flow into the value that it is given.
+
+    Args:
+        default_input: The first value: a Tensor, an array, a list or a number.
+        name: By default, that of the Cell attribute to which it is first assigned.
+        requires_grad: Whether `Cell.trainable_params` lists it.
+    """
+
+    def __init__(
+        self,
+        default_input: Tensor | NDArray[Any] | list[Any] | float,
+        name: str | None = None,
+        requires_grad: bool = True,
+    ) -> None:
+        dtype = mstype.int32 if type(default_input) is int else None
+        _C.initialize(self, _detached("Parameter", default_input, dtype))
+        self.name = f"{UNNAMED}{next(_numbers)}" if name is None else name
+        self.requires_grad = requires_grad
+
+    @property
+    def name(self) -> str:
+        """What checkpoints and optimizer state call it. Each enclosing Cell adds a prefix."""
+        return self._name
+
+    @name.setter
+    def name(self, name: str) -> None:
+        if not isinstance(name, str):
+            raise TypeError(f"Parameter: name must be a str, but is {name!r}")
+        self._name = name
+
+    @property
+    def requires_grad(self) -> bool:
+        """Whether `Cell.trainable_params` lists it."""
+        return self._requires_grad
+
+    @requires_grad.setter
+    def requires_grad(self, value: bool) -> None:
+        if not isinstance(value, bool):
+            raise TypeError(f"Parameter: requires_grad must be a bool, but is {value!r}")
+        self._requires_grad = value
+
+    @property
+    def data(self) -> Parameter:
+        """The Parameter itself."""
+        return self
+
+    def value(self) -> Tensor:
+        """The present value as a plain Tensor, which later updates leave alone."""
+        return _C.ops.identity(self)
+
+    def set_data(self, data: Tensor | NDArray[Any] | float, slice_shape: bool = False) -> Parameter:
+        """Store `data`, cast to this Parameter's dtype. A number fills it."""
+        if slice_shape:
+            raise ValueError("set_data: slice_shape is not supported; a Parameter keeps its shape")
+        value = _detached("set_data", data, self.dtype)
+        if isinstance(data, int | float | np.generic):
+            value = _C.ops.copy(_C.ops.broadcast_to(value, shape=self.shape))
+        if value.shape != self.shape:
+            raise ValueError(
+                f"set_data: {self.name!r} has shape {self.shape}, but the data has {value.shape}"
+            )
+        _C.assign(self, value)
+        return self
+
+    def clone(self, init: Init = "same") -> Parameter:
+        """An independent Parameter like this one, with the same values or those of `init`."""
+        same = isinstance(init, str) and init == "same"
+        value = self if same else initializer(init, self.shape, self.dtype)
+        return Parameter(_detached("clone", value, self.dtype), self.name, self.requires_grad)
+
+    def copy(self) -> Parameter:
+        """The same as `clone()`."""
+        return self.clone()
+
+    def __repr__(self) -> str:
+        return (
+            f"Parameter (name={self.name}, shape={self.shape}, dtype={self.dtype}, "
+            f"requires_grad={self.requires_grad})"
+        )
+
+    __str__ = __repr__
+
+
+class ParameterTuple(tuple[Parameter, ...]):
+    """A tuple of Parameters with distinct names. A Cell that holds it lists them as its own."""
+
+    def __new__(cls, iterable: Iterable[Parameter]) -> ParameterTuple:
+        parameters = super().__new__(cls, iterable)
+        by_name: dict[str, Parameter] = {}
+        for parameter in parameters:
+            if not isinstance(parameter, Parameter):
+                raise TypeError(
+                    f"ParameterTuple: holds only Parameters, but got {type(parameter).__name__}"
+                )
+            if by_name.setdefault(parameter.name, parameter) is not parameter:
+                raise ValueError(
+                    f"ParameterTuple: two Parameters are named {parameter.name!r}; "
+                    "Cell.update_parameters_name gives a network's names a prefix"
+                )
+        return parameters
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Without the check above: names may have changed since, or not be restored yet.
+        return tuple.__new__, (type(self), tuple(self))
+
+    def clone(self, prefix: str, init: Init = "same") -> ParameterTuple:
+        """Clones of all the Parameters, named `prefix.name`."""
+        clones = [parameter.clone(init) for parameter in self]
+        for clone in clones:
+            clone.name = f"{prefix}.{clone.name}"
+        return ParameterTuple(clones)
+
+
+def _detached(caller: str, data: object, dtype: mstype.Type | None) -> Tensor:
+    if not isinstance(data, Tensor | np.ndarray | np.generic | list | tuple | int | float):
+        raise TypeError(
+            f"{caller}: needs a Tensor, an array or a number, but got {type(data).__name__}"
+        )
+    return _C.ops.stop_gradient(conversion.from_data(data, dtype))

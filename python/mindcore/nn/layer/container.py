@@ -1,0 +1,140 @@
+"""Cells that hold other Cells in order."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, TypeVar, overload
+
+from mindcore.nn import arguments
+from mindcore.nn.cell import Cell
+
+_Container = TypeVar("_Container", bound="_CellSequence")
+
+
+class _CellSequence(Cell):
+    """Children are attributes like any Cell's, mostly named "0", "1" and so on."""
+
+    @property
+    def cell_list(self) -> list[Cell]:
+        """The children, in a new list."""
+        return list(self._child_cells.values())
+
+    def __len__(self) -> int:
+        return len(self._child_cells)
+
+    def __iter__(self) -> Iterator[Cell]:
+        return iter(self.cell_list)
+
+    @overload
+    def __getitem__(self, index: int) -> Cell: ...
+    @overload
+    def __getitem__(self: _Container, index: slice) -> _Container: ...
+    def __getitem__(self, index: int | slice) -> Cell:
+        if isinstance(index, slice):
+            return self._part(self._children()[index])
+        return self.cell_list[self._position(index)]
+
+    def __setitem__(self, index: int, cell: Cell) -> None:
+        self._put(self._children()[self._position(index)][0], cell)
+
+    def __delitem__(self, index: int | slice) -> None:
+        children = self._children()
+        del children[index if isinstance(index, slice) else self._position(index)]
+        self._rearrange(children)
+
+    def append(self, cell: Cell) -> None:
+        """Add a Cell at the end."""
+        number = len(self)
+        while str(number) in self._child_cells:  # A slice keeps the numbers that it had.
+            number += 1
+        self._put(str(number), cell)
+
+    def _name_member(self, name: str, value: object) -> None:
+        # Containers often grow after they are assigned, and names must come out the same.
+        super()._name_member(self._name_prefix + name if isinstance(value, Cell) else name, value)
+
+    def _part(self, children: list[tuple[str, Cell]]) -> Cell:
+        """A container of some of our children. Their parameters keep their names."""
+        raise NotImplementedError
+
+    def _children(self) -> list[tuple[str, Cell]]:
+        return list(self._child_cells.items())
+
+    def _position(self, index: int) -> int:
+        if not -len(self) <= arguments.axis(self, "an index", index) < len(self):
+            raise IndexError(
+                f"{self.cls_name}: index {index} is out of range for {len(self)} Cells"
+            )
+        return index
+
+    def _checked(self, cell: object) -> Cell:
+        if not isinstance(cell, Cell):
+            raise TypeError(f"{self.cls_name}: holds only Cells, but got {type(cell).__name__}")
+        return cell
+
+    def _put(self, name: str, cell: Cell) -> None:
+        self.insert_child_to_cell(name, self._checked(cell))
+        self._name_member(name, cell)
+
+    def _rearrange(self, children: list[tuple[str, Cell]]) -> None:
+        """Hold just these children. Those named by number are numbered afresh."""
+        for name, _ in self._children():
+            delattr(self, name)
+        for position, (name, cell) in enumerate(children):
+            self._put(str(position) if name.isdigit() else name, cell)
+
+
+class SequentialCell(_CellSequence):
+    """Feeds each Cell the output of the one before it.
+
+    Takes the Cells as separate arguments, as one list, or as one dict from names to Cells.
+    """
+
+    def __init__(self, *args: Cell | list[Cell] | Mapping[str, Cell]) -> None:
+        super().__init__()
+        cells: Any = args[0] if len(args) == 1 and not isinstance(args[0], Cell) else args
+        if isinstance(cells, Mapping):
+            for name, cell in cells.items():
+                self._put(name, cell)
+        else:
+            for cell in cells if isinstance(cells, list | tuple) else args:
+                self.append(self._checked(cell))
+
+    def construct(self, input_data: Any) -> Any:
+        for cell in self._child_cells.values():
+            input_data = cell(input_data)
+        return input_data
+
+    def _part(self, children: list[tuple[str, Cell]]) -> SequentialCell:
+        part = SequentialCell()
+        for name, cell in children:
+            part.insert_child_to_cell(name, cell)
+        return part
+
+
+class CellList(_CellSequence):
+    """A list whose Cells, and their parameters, belong to the Cell that holds it."""
+
+    def __init__(self, cells: Iterable[Cell] = (), /, *, auto_prefix: bool = True) -> None:
+        super().__init__(auto_prefix)
+        self.extend(cells)
+
+    def extend(self, cells: Iterable[Cell]) -> CellList:
+        """Add Cells at the end."""
+        if not isinstance(cells, Iterable):
+            raise TypeError(f"CellList: needs a list of Cells, but got {type(cells).__name__}")
+        for cell in [self._checked(cell) for cell in cells]:
+            self.append(cell)
+        return self
+
+    __iadd__ = extend
+
+    def insert(self, index: int, cell: Cell) -> None:
+        """Add a Cell before the one at `index`."""
+        children = self._children()
+        position = index if index == len(self) else self._position(index)
+        children.insert(position, ("0", self._checked(cell)))
+        self._rearrange(children)
+
+    def _part(self, children: list[tuple[str, Cell]]) -> CellList:
+        return CellList([cell for _, cell in children], auto_prefix=False)

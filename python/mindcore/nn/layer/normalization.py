@@ -1,0 +1,176 @@
+"""Layers that standardize their input, and then scale it by `gamma` and shift it by `beta`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import ClassVar
+
+from mindcore import _C, ops
+from mindcore.common import dtype as mstype
+from mindcore.common.initializer import Init
+from mindcore.common.tensor import Tensor
+from mindcore.nn import arguments
+from mindcore.nn.cell import Cell
+from mindcore.nn.layer.weights import new_parameter
+
+
+class _Normalization(Cell):
+    def _add_gamma_and_beta(
+        self, shape: tuple[int, ...], gamma: Init, beta: Init, dtype: mstype.Type, affine: bool
+    ) -> None:
+        self.affine = arguments.flag(self, "affine", affine)
+        self.gamma = new_parameter(self, "gamma", gamma, shape, dtype, affine)
+        self.beta = new_parameter(self, "beta", beta, shape, dtype, affine)
+
+    def _check_channels(self, x: Tensor) -> None:
+        if arguments.tensor(self, "the input", x).shape[1:2] != self.gamma.shape:
+            raise ValueError(
+                f"{self.cls_name}: needs {self.gamma.size} channels on axis 1, "
+                f"but the input has shape {x.shape}"
+            )
+
+
+class _BatchNorm(_Normalization):
+    _RANKS: ClassVar[tuple[int, ...]]
+
+    def __init__(
+        self,
+        num_features: int,
+        eps: float = 1e-5,
+        momentum: float = 0.9,
+        affine: bool = True,
+        gamma_init: Init = "ones",
+        beta_init: Init = "zeros",
+        moving_mean_init: Init = "zeros",
+        moving_var_init: Init = "ones",
+        use_batch_statistics: bool | None = None,
+        data_format: str = "NCHW",
+        dtype: mstype.Type = mstype.float32,
+    ) -> None:
+        super().__init__()
+        self.num_features = arguments.integer(self, "num_features", num_features)
+        self.eps = arguments.number(self, "eps", eps)
+        # As in MindSpore, the attribute is the weight of the new value, and the argument the old's.
+        self.momentum = 1 - arguments.number(self, "momentum", momentum, 0, 1, "[]")
+        if use_batch_statistics is not None:
+            arguments.flag(self, "use_batch_statistics", use_batch_statistics)
+        self.use_batch_statistics = use_batch_statistics
+        self.format = arguments.choice(self, "data_format", data_format, ["NCHW"])
+        shape = (self.num_features,)
+        self.moving_mean = new_parameter(self, "mean", moving_mean_init, shape, dtype, False)
+        self.moving_variance = new_parameter(self, "variance", moving_var_init, shape, dtype, False)
+        self._add_gamma_and_beta(shape, gamma_init, beta_init, dtype, affine)
+
+    def construct(self, x: Tensor) -> Tensor:
+        arguments.tensor(self, "the input", x, self._RANKS)
+        self._check_channels(x)
+        training = self.training if self.use_batch_statistics is None else self.use_batch_statistics
+        statistics = self.moving_mean, self.moving_variance
+        return ops.batch_norm(
+            x, *statistics, self.gamma, self.beta, training, self.momentum, self.eps
+        )
+
+    def extend_repr(self) -> str:
+        return (
+            f"{self._listed('num_features', 'eps')}, momentum={1 - self.momentum}, "
+            + self._listed("gamma", "beta", "moving_mean", "moving_variance")
+        )
+
+
+class BatchNorm1d(_BatchNorm):
+    """`BatchNorm2d` for inputs of shape (N, C) or (N, C, L)."""
+
+    _RANKS = (2, 3)
+
+
+class BatchNorm2d(_BatchNorm):
+    """Standardizes each channel of (N, C, H, W).
+
+    In training it uses the batch's statistics, and updates `moving_mean` and `moving_variance`,
+    where `momentum` is the weight of the old value. In evaluation it uses those.
+    `use_batch_statistics` makes that choice regardless of `set_train`. Without `affine`, gamma
+    and beta exist but are not trained.
+    """
+
+    _RANKS = (4,)
+
+
+class LayerNorm(_Normalization):
+    """Standardizes over the axes from `begin_norm_axis` on.
+
+    gamma and beta have `normalized_shape`, which is the input's from `begin_params_axis` on.
+    """
+
+    def __init__(
+        self,
+        normalized_shape: Sequence[int],
+        begin_norm_axis: int = -1,
+        begin_params_axis: int = -1,
+        gamma_init: Init = "ones",
+        beta_init: Init = "zeros",
+        epsilon: float = 1e-7,
+        dtype: mstype.Type = mstype.float32,
+    ) -> None:
+        super().__init__()
+        if not isinstance(normalized_shape, tuple | list):
+            raise TypeError(
+                f"LayerNorm: normalized_shape must be a tuple or list, but is {normalized_shape!r}"
+            )
+        shape = tuple(arguments.integer(self, "each size", size) for size in normalized_shape)
+        self.normalized_shape = normalized_shape
+        self.begin_norm_axis = arguments.axis(self, "begin_norm_axis", begin_norm_axis)
+        self.begin_params_axis = arguments.axis(self, "begin_params_axis", begin_params_axis)
+        self.epsilon = arguments.number(self, "epsilon", epsilon)
+        self._add_gamma_and_beta(shape, gamma_init, beta_init, dtype, affine=True)
+
+    def construct(self, input_x: Tensor) -> Tensor:
+        shape = arguments.tensor(self, "the input", input_x).shape
+        rank, first, first_of_gamma = len(shape), self.begin_norm_axis, self.begin_params_axis
+        if not (-rank <= first < rank and -rank <= first_of_gamma < rank):
+            raise ValueError(
+                f"LayerNorm: begin_norm_axis {first} or begin_params_axis {first_of_gamma} "
+                f"is out of range for an input of shape {shape}"
+            )
+        if shape[first_of_gamma:] != self.gamma.shape:
+            raise ValueError(
+                f"LayerNorm: from begin_params_axis {first_of_gamma} on, the input's shape {shape} "
+                f"must be the normalized_shape {self.gamma.shape}"
+            )
+        axes = tuple(range(first % rank, rank))
+        return _C.ops.normalize(input_x, self.gamma, self.beta, axes=axes, epsilon=self.epsilon)[0]
+
+    def extend_repr(self) -> str:
+        return self._listed(
+            "normalized_shape", "begin_norm_axis", "begin_params_axis", "gamma", "beta"
+        )
+
+
+class GroupNorm(_Normalization):
+    """Standardizes each sample of (N, C, ...) within each of `num_groups` groups of channels."""
+
+    def __init__(
+        self,
+        num_groups: int,
+        num_channels: int,
+        eps: float = 1e-5,
+        affine: bool = True,
+        gamma_init: Init = "ones",
+        beta_init: Init = "zeros",
+        dtype: mstype.Type = mstype.float32,
+    ) -> None:
+        super().__init__()
+        self.num_groups = arguments.integer(self, "num_groups", num_groups)
+        self.num_channels = arguments.integer(self, "num_channels", num_channels)
+        if num_channels % num_groups:
+            raise ValueError(
+                f"GroupNorm: num_groups {num_groups} does not divide num_channels {num_channels}"
+            )
+        self.eps = arguments.number(self, "eps", eps)
+        self._add_gamma_and_beta((self.num_channels,), gamma_init, beta_init, dtype, affine)
+
+    def construct(self, x: Tensor) -> Tensor:
+        self._check_channels(x)
+        return ops.group_norm(x, self.num_groups, self.gamma, self.beta, self.eps)
+
+    def extend_repr(self) -> str:
+        return self._listed("num_groups", "num_channels")

@@ -1,0 +1,175 @@
+"""Layers that take the maximum or the mean of windows. The stride is 1 unless it is given."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import ClassVar
+
+from mindcore import ops
+from mindcore.common import dtype as mstype
+from mindcore.common.tensor import Tensor
+from mindcore.nn import arguments
+from mindcore.nn.cell import Cell
+from mindcore.ops import windows
+from mindcore.ops.checks import Ints, Shape
+
+
+class _Pool(Cell):
+    _AXES: ClassVar[int]
+
+    def __init__(
+        self,
+        kernel_size: Ints,
+        stride: Ints,
+        pad_mode: str,
+        padding: Ints,
+        dilation: Ints,
+        ceil_mode: bool,
+    ) -> None:
+        super().__init__()
+        mode = pad_mode.lower() if isinstance(pad_mode, str) else pad_mode
+        self.pad_mode = arguments.choice(self, "pad_mode", mode, ["valid", "same", "pad"]).upper()
+        self.kernel_size, self.stride, self.padding = kernel_size, stride, padding
+        self.ceil_mode = arguments.flag(self, "ceil_mode", ceil_mode)
+        self._window = windows.per_axis(self.cls_name, "kernel_size", kernel_size, self._AXES)
+        self._stride = windows.per_axis(self.cls_name, "stride", stride, self._AXES)
+        self._dilation = windows.per_axis(self.cls_name, "dilation", dilation, self._AXES)
+        self._padding_for([1] * self._AXES)  # checks `padding` now, and not at the first call
+
+    def extend_repr(self) -> str:
+        return self._listed("kernel_size", "stride", "pad_mode")
+
+    def _padding_for(self, sizes: Sequence[int]) -> tuple[Shape, Shape]:
+        geometry = self._window, self._stride, self._dilation
+        return windows.padding_for(self.cls_name, self.pad_mode, self.padding, sizes, *geometry)
+
+    def _operands(self, x: Tensor) -> tuple[Tensor, Shape, Shape, Shape, Shape]:
+        """The input with a batch axis, the window, the stride, and the padding before and after."""
+        arguments.tensor(self, "the input", x, [self._AXES + 1, self._AXES + 2])
+        batch = x if x.ndim == self._AXES + 2 else x.expand_dims(0)
+        return batch, self._window, self._stride, *self._padding_for(batch.shape[2:])
+
+
+class _MaxPool(_Pool):
+    def __init__(
+        self,
+        kernel_size: Ints = 1,
+        stride: Ints = 1,
+        pad_mode: str = "valid",
+        padding: Ints = 0,
+        dilation: Ints = 1,
+        return_indices: bool = False,
+        ceil_mode: bool = False,
+    ) -> None:
+        super().__init__(kernel_size, stride, pad_mode, padding, dilation, ceil_mode)
+        self.return_indices = arguments.flag(self, "return_indices", return_indices)
+
+    def construct(self, x: Tensor) -> Tensor | tuple[Tensor, Tensor]:
+        values, indices = windows.max_pool(
+            self.cls_name, *self._operands(x), self._dilation, self.ceil_mode
+        )
+        if self.return_indices:
+            return _ranked_like(x, values), _ranked_like(x, indices.astype(mstype.int64))
+        return _ranked_like(x, values)
+
+
+class MaxPool1d(_MaxPool):
+    """`MaxPool2d` for (N, C, L) or (C, L)."""
+
+    _AXES = 1
+
+
+class MaxPool2d(_MaxPool):
+    """The maximum of each window of (N, C, H, W) or (C, H, W).
+
+    `pad_mode` is as for `Conv2d`, and `padding` is one number or one for each axis. `ceil_mode`
+    keeps a last, partial window. `return_indices` adds each maximum's place in its H·W plane.
+    """
+
+    _AXES = 2
+
+    def __init__(
+        self,
+        kernel_size: Ints = 1,
+        stride: Ints = 1,
+        pad_mode: str = "valid",
+        padding: Ints = 0,
+        dilation: Ints = 1,
+        return_indices: bool = False,
+        ceil_mode: bool = False,
+        data_format: str = "NCHW",
+    ) -> None:
+        super().__init__(
+            kernel_size, stride, pad_mode, padding, dilation, return_indices, ceil_mode
+        )
+        self.format = arguments.choice(self, "data_format", data_format, ["NCHW"])
+
+
+class _AvgPool(_Pool):
+    divisor_override: int | None = None
+
+    def __init__(
+        self,
+        kernel_size: Ints = 1,
+        stride: Ints = 1,
+        pad_mode: str = "valid",
+        padding: Ints = 0,
+        ceil_mode: bool = False,
+        count_include_pad: bool = True,
+    ) -> None:
+        super().__init__(kernel_size, stride, pad_mode, padding, 1, ceil_mode)
+        self.count_include_pad = arguments.flag(self, "count_include_pad", count_include_pad)
+
+    def construct(self, x: Tensor) -> Tensor:
+        counts_padding = self.count_include_pad and self.pad_mode != "SAME"
+        divisor = counts_padding, self.divisor_override
+        means = windows.avg_pool(self.cls_name, *self._operands(x), self.ceil_mode, *divisor)
+        return _ranked_like(x, means)
+
+
+class AvgPool1d(_AvgPool):
+    """`AvgPool2d` for (N, C, L) or (C, L)."""
+
+    _AXES = 1
+
+
+class AvgPool2d(_AvgPool):
+    """The mean of each window of (N, C, H, W) or (C, H, W). See `MaxPool2d` for the windows.
+
+    Explicit padding counts in the divisor if `count_include_pad`; that of 'same' never does.
+    """
+
+    _AXES = 2
+
+    def __init__(
+        self,
+        kernel_size: Ints = 1,
+        stride: Ints = 1,
+        pad_mode: str = "valid",
+        padding: Ints = 0,
+        ceil_mode: bool = False,
+        count_include_pad: bool = True,
+        divisor_override: int | None = None,
+        data_format: str = "NCHW",
+    ) -> None:
+        super().__init__(kernel_size, stride, pad_mode, padding, ceil_mode, count_include_pad)
+        if divisor_override is not None:
+            self.divisor_override = arguments.integer(self, "divisor_override", divisor_override)
+        self.format = arguments.choice(self, "data_format", data_format, ["NCHW"])
+
+
+class AdaptiveAvgPool2d(Cell):
+    """Averages the last two axes down to `output_size`, in which None keeps an axis's size."""
+
+    def __init__(self, output_size: int | tuple[int | None, int | None]) -> None:
+        super().__init__()
+        sizes = output_size if isinstance(output_size, tuple | list) else [output_size]
+        windows.per_axis(self.cls_name, "output_size", [1 if x is None else x for x in sizes], 2)
+        self.output_size = output_size
+
+    def construct(self, input: Tensor) -> Tensor:
+        return ops.adaptive_avg_pool2d(input, self.output_size)
+
+
+def _ranked_like(x: Tensor, pooled: Tensor) -> Tensor:
+    return pooled if pooled.ndim == x.ndim else pooled.squeeze(0)

@@ -1,0 +1,224 @@
+"""What all optimizers share."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from mindcore import _C, ops
+from mindcore.capture.jit import call_method
+from mindcore.common import dtype as mstype
+from mindcore.common.initializer import initializer
+from mindcore.common.parameter import Parameter, ParameterTuple
+from mindcore.common.tensor import Tensor
+from mindcore.nn import arguments
+from mindcore.nn.cell import Cell
+from mindcore.nn.layer.container import CellList
+from mindcore.nn.optim import groups
+from mindcore.nn.optim.groups import LearningRate, Params, WeightDecay
+from mindcore.ops.blocks import cast
+
+
+class Optimizer(Cell):
+    """The base of optimizers. A subclass of your own defines `construct(self, gradients)`.
+
+    Args:
+        learning_rate: A number, a list or 1-D Tensor with a rate for each step, or a schedule.
+            A number becomes the Parameter `learning_rate`; assigning to it recompiles nothing.
+        parameters: Parameters, or groups of them. A group is a dict of `params` and any of `lr`,
+            `weight_decay` and `grad_centralization`. A further dict of `order_params` alone gives
+            the order in which the gradients come.
+        weight_decay: A number or a schedule. Without groups, it skips the parameters that have
+            "beta" or "gamma" in their names.
+        loss_scale: What the loss was multiplied by. Gradients are divided by it.
+    """
+
+    assignadd = staticmethod(ops.assign_add)  # how custom optimizers advance `global_step`
+
+    def __init__(
+        self,
+        learning_rate: LearningRate,
+        parameters: Params,
+        weight_decay: WeightDecay = 0.0,
+        loss_scale: float = 1.0,
+    ) -> None:
+        super().__init__(auto_prefix=False)
+        self.loss_scale = arguments.number(self, "loss_scale", loss_scale, ends="()")
+        rate = groups.read_rate(self, learning_rate, "learning_rate")
+        decay = groups.read_weight_decay(self, weight_decay)
+        items = groups.read_parameters(self, parameters)
+        self.is_group = isinstance(items[0], Mapping)
+        if self.is_group:
+            members = groups.read_groups(self, items, rate, decay)
+        else:
+            members = [groups.Member(item, rate, decay, False) for item in items]
+        listed = groups.read_parameters(self, [member.parameter for member in members])
+        groups.check_parameters(self, listed)
+
+        self.global_step = Parameter(initializer(0, 1, mstype.int32), "global_step")
+        self.global_step_increase_tensor = initializer(1, 1, mstype.int32)
+        rates = [member.rate for member in members]
+        self.is_group_lr = any(own is not rate for own in rates)
+        self.dynamic_lr = any(isinstance(own, Cell) for own in rates)
+        self.learning_rate: Any = _gathered(rates) if self.is_group_lr else rate
+        self.parameters = ParameterTuple(listed)
+        self._parameters = self.parameters  # the name that many custom optimizers use
+        self.weight_decay: Any = tuple(x.weight_decay for x in members) if self.is_group else decay
+        self.decay_flags = tuple(
+            x.weight_decay != 0 if self.is_group else not _is_normalization(x.parameter)
+            for x in members
+        )
+        self._is_centralized = tuple(member.is_centralized for member in members)
+
+    def construct(self, *hyper_params: Any) -> Any:
+        """Update the parameters."""
+        raise NotImplementedError(f"{self.cls_name} does not define construct")
+
+    def get_lr(self) -> Any:
+        """This step's learning rate, or a tuple with each parameter's if groups have their own."""
+        if self.is_group_lr:
+            return tuple(self._current(rate) for rate in self.learning_rate)
+        return self._current(self.learning_rate)
+
+    def get_lr_parameter(self, param: Parameter | list[Parameter]) -> Any:
+        """The Parameter or the schedule that gives `param` its rate. A list gives a list."""
+        if isinstance(param, list):
+            return [self.get_lr_parameter(item) for item in param]
+        for index, parameter in enumerate(self.parameters):
+            if parameter is param:
+                return self.learning_rate[index] if self.is_group_lr else self.learning_rate
+        raise ValueError(f"{self.cls_name}: {param!r} is not one of its parameters")
+
+    def get_weight_decay(self) -> Any:
+        """This step's weight decay times `loss_scale`. With groups, a tuple of each parameter's."""
+        if self.is_group:
+            return tuple(self._current(decay) * self.loss_scale for decay in self.weight_decay)
+        return self._current(self.weight_decay) * self.loss_scale
+
+    def decay_weight(self, gradients: Sequence[Tensor]) -> tuple[Tensor, ...]:
+        """Add weight decay to gradients that `scale_grad` has yet to divide."""
+        return tuple(
+            gradient if decay is None else gradient + cast(weight, gradient.dtype) * decay
+            for gradient, weight, decay in zip(
+                gradients, self.parameters, self._decays(), strict=True
+            )
+        )
+
+    def gradients_centralization(self, gradients: Sequence[Tensor]) -> tuple[Tensor, ...]:
+        """In the groups that ask for it, give each output's gradients a mean of zero."""
+        return tuple(
+            gradient - ops.mean(gradient, tuple(range(1, gradient.ndim)), keep_dims=True)
+            if is_centralized and gradient.ndim > 1
+            else gradient
+            for gradient, is_centralized in zip(gradients, self._is_centralized, strict=True)
+        )
+
+    def scale_grad(self, gradients: Sequence[Tensor]) -> tuple[Tensor, ...]:
+        """Divide the gradients by `loss_scale`."""
+        return tuple(x if self.loss_scale == 1 else x * (1 / self.loss_scale) for x in gradients)
+
+    def _current(self, setting: Any) -> Any:
+        if not isinstance(setting, Cell):
+            return setting
+        value = setting(self.global_step)
+        value = value if isinstance(value, Tensor) else Tensor(value)
+        if value.size != 1:
+            raise ValueError(
+                f"{self.cls_name}: {setting.cls_name} must give one number, but gave {value.shape}"
+            )
+        return _C.ops.reshape(cast(value, mstype.float32), shape=())
+
+    def _decays(self) -> list[Tensor | float | None]:
+        """`get_weight_decay` for each parameter, or None where there is nothing to add."""
+        return [
+            decay if flag and (isinstance(decay, Tensor) or decay != 0) else None
+            for decay, flag in zip(
+                self._each(self.get_weight_decay()), self.decay_flags, strict=True
+            )
+        ]
+
+    def _each(self, setting: Any) -> tuple[Any, ...]:
+        return setting if isinstance(setting, tuple) else (setting,) * len(self.parameters)
+
+
+class Slot(NamedTuple):
+    """One parameter's part in a step. Half types are widened to float32."""
+
+    position: int
+    weight: Tensor
+    gradient: Tensor
+    rate: Tensor
+
+
+class FusedOptimizer(Optimizer):
+    """An optimizer whose step is always compiled, into one kernel for each parameter."""
+
+    def construct(self, gradients: Sequence[Tensor]) -> tuple[bool, ...]:
+        result: tuple[bool, ...] = call_method(
+            self, FusedOptimizer._step, (gradients,), {}, quiet=True
+        )
+        return result
+
+    def _update(self, slots: list[Slot]) -> Iterable[Tensor]:
+        """Advance the optimizer's own state, and give each parameter's new value."""
+        raise NotImplementedError
+
+    def _adjusted(self, gradients: Sequence[Tensor]) -> Sequence[Tensor]:
+        return self.scale_grad(self.gradients_centralization(self.decay_weight(gradients)))
+
+    def _new_state(self, prefix: str, value: float = 0) -> ParameterTuple:
+        """A Parameter beside each of ours. In a half type, small moments would round to zero."""
+        return ParameterTuple(
+            Parameter(initializer(value, x.shape, _working_dtype(x)), f"{prefix}.{x.name}")
+            for x in self.parameters
+        )
+
+    def _step(self, gradients: Sequence[Tensor]) -> tuple[bool, ...]:
+        self._check_gradients(gradients)
+        weights = [cast(parameter, _working_dtype(parameter)) for parameter in self.parameters]
+        # Handles of our own, in case a gradient is a view of something that this step assigns to.
+        pairs = zip(gradients, weights, strict=True)
+        gradients = [cast(_C.ops.stop_gradient(x), weight.dtype) for x, weight in pairs]
+        parts = zip(weights, self._adjusted(gradients), self._each(self.get_lr()), strict=True)
+        slots = [Slot(position, *part) for position, part in enumerate(parts)]
+        for parameter, value in zip(self.parameters, self._update(slots), strict=True):
+            ops.assign(parameter, value)
+        ops.assign_add(self.global_step, 1)
+        return (True,) * len(slots)
+
+    def _check_gradients(self, gradients: Any) -> None:
+        if not isinstance(gradients, tuple | list):
+            raise TypeError(
+                f"{self.cls_name}: needs a tuple of gradients, but got {type(gradients).__name__}"
+            )
+        if len(gradients) != len(self.parameters):
+            raise ValueError(
+                f"{self.cls_name}: has {len(self.parameters)} parameters, "
+                f"but got {len(gradients)} gradients"
+            )
+        for parameter, gradient in zip(self.parameters, gradients, strict=True):
+            if not isinstance(gradient, Tensor):
+                raise TypeError(
+                    f"{self.cls_name}: the gradient of {parameter.name!r} must be a Tensor, "
+                    f"but is {type(gradient).__name__}"
+                )
+            if gradient.shape != parameter.shape:
+                raise ValueError(
+                    f"{self.cls_name}: {parameter.name!r} has shape {parameter.shape}, "
+                    f"but its gradient has {gradient.shape}"
+                )
+
+
+def _gathered(rates: list[Any]) -> ParameterTuple | CellList:
+    if all(isinstance(rate, Parameter) for rate in rates):
+        return ParameterTuple(rates)
+    schedules = [rate if isinstance(rate, Cell) else groups.RateTable(rate) for rate in rates]
+    return CellList(schedules, auto_prefix=False)
+
+
+def _is_normalization(parameter: Parameter) -> bool:
+    return "beta" in parameter.name or "gamma" in parameter.name
+
+
+def _working_dtype(parameter: Parameter) -> mstype.Type:
+    return mstype.float64 if parameter.dtype is mstype.float64 else mstype.float32
