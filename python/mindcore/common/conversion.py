@@ -127,14 +127,14 @@ def from_numpy(array: NDArray[Any]) -> Tensor:
     return _from_array(array)
 
 
-def from_dlpack(ext_tensor: Any) -> Tensor:
+def from_dlpack(dlpack: Any) -> Tensor:
     """A tensor that reads the memory of another library's array, or of a DLPack capsule."""
-    if not hasattr(ext_tensor, "__dlpack__"):
-        return _C.from_dlpack(ext_tensor)
+    if not hasattr(dlpack, "__dlpack__"):
+        return _C.from_dlpack(dlpack)
     try:
-        capsule = ext_tensor.__dlpack__(max_version=(1, 0))
+        capsule = dlpack.__dlpack__(max_version=(1, 0))
     except TypeError:  # It predates versioned capsules.
-        capsule = ext_tensor.__dlpack__()
+        capsule = dlpack.__dlpack__()
     return _C.from_dlpack(capsule)
 
 

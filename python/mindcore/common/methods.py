@@ -106,6 +106,8 @@ def extreme(
 
     def method(self: Tensor, *args: Any, return_indices: bool = False, **kwargs: Any) -> Any:
         """The values alone; or (values, indices) for `dim=`, a positional int or return_indices."""
+        if kwargs.get("where") is True:  # the method's spelling of "everywhere"
+            del kwargs["where"]
         if return_indices or "dim" in kwargs or (args and hasattr(args[0], "__index__")):
             return by_dim(self, *args, **kwargs)
         return alone(self, *args, **kwargs)
@@ -140,7 +142,7 @@ _swapped = respelled(shapes.swapaxes, dim0="axis0", dim1="axis1")
 def flatten(self: Tensor, start_dim: int | str = 0, end_dim: int = -1, order: str = "C") -> Tensor:
     """A view with a run of axes merged: by default all. The order may come first instead."""
     if isinstance(start_dim, str):
-        start_dim, order = 0, start_dim
+        return shapes.flatten(self, start_dim, start_dim=0, end_dim=end_dim)
     return shapes.flatten(self, order, start_dim=start_dim, end_dim=end_dim)
 
 

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mindcore.common import conversion
 from mindcore.common import dtype as mstype
 
 if TYPE_CHECKING:
@@ -18,12 +17,15 @@ _LONGEST_VECTOR = 1000
 _FORMATS = {mstype.float16: "11.4e", mstype.float32: "15.8e", mstype.float64: "15.8e"}
 
 
+def _elements(tensor: Tensor) -> NDArray[Any]:
+    return (tensor.float() if tensor.dtype is mstype.bfloat16 else tensor).asnumpy()
+
+
 def to_str(tensor: Tensor) -> str:
     """As NumPy prints the elements."""
-    array = conversion.to_numpy(tensor)
     if tensor.dtype is mstype.bfloat16:
-        return np.array2string(array.astype(np.float32), formatter={"all": "{:f}".format})
-    return str(array)
+        return np.array2string(_elements(tensor), formatter={"all": "{:f}".format})
+    return str(_elements(tensor))
 
 
 def to_repr(tensor: Tensor) -> str:
@@ -35,15 +37,14 @@ def to_repr(tensor: Tensor) -> str:
 def _values(tensor: Tensor) -> str:
     if tensor.size == 0:
         return ""
-    dtype, array = tensor.dtype, conversion.to_numpy(tensor)
+    dtype, array = tensor.dtype, _elements(tensor)
     plain = "g" if dtype.is_floating_point else ""
     if array.ndim == 0:
         return format(array.item(), plain)
     longest = _LONGEST_VECTOR if array.ndim == 1 else 2 * _EDGE
     shortened = [size > longest for size in array.shape]
     for axis in np.flatnonzero(shortened):
-        array = array.take(range(-_EDGE, _EDGE), axis)
-        array = np.roll(array, _EDGE, axis)
+        array = array.take([*range(_EDGE), *range(-_EDGE, 0)], int(axis))
     texts = [format(item, _FORMATS.get(dtype, plain)) for item in array.ravel().tolist()]
     if dtype not in _FORMATS:
         width = 5 if dtype is mstype.bool_ else max(map(len, texts))
@@ -57,6 +58,8 @@ def _nested(texts: NDArray[Any], shortened: list[bool], per_line: int, indent: i
         items, comma, gap = texts.tolist(), ", ", " ... "
         for i in range(per_line, len(items), per_line):
             items[i] = "\n " + items[i]
+        if len(items) % per_line == 0:
+            items[-1] += "\n "
     else:
         items = [_nested(row, shortened[1:], per_line, indent + 1) for row in texts]
         newline = "\n" + " " * indent

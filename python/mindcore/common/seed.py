@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import threading
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -23,6 +24,7 @@ def make_state(seed: int, stream: int) -> Tensor:
 # One tensor that is never replaced, so that a compiled step reads and advances it on every call.
 _state = make_state(int.from_bytes(os.urandom(8), "little"), 0)
 _ONE_STREAM = make_state(0, 1)
+_drawing = threading.RLock()  # so that two threads never take the same stream
 _seed: int | None = None
 
 
@@ -36,7 +38,7 @@ def checked_seed(name: str, seed: object) -> int:
 
 def set_seed(seed: int) -> None:
     """Make the random numbers that follow repeatable, those of `numpy.random` included."""
-    global _seed
+    global _seed  # noqa: PLW0603
     _seed = checked_seed("set_seed", seed)
     _C.stop_tracing("it calls set_seed")
     _C.assign(_state, make_state(_seed, 0))
@@ -50,9 +52,9 @@ def get_seed() -> int | None:
 
 def draw_words(name: str, shape: Sequence[int], seed: int | None) -> Tensor:
     """Random int32 words from a stream of their own. A seed stands in for the global one."""
-    state = _state
+    with _drawing:
+        state = _C.ops.identity(_state)
+        _C.assign(_state, state + _ONE_STREAM)
     if seed is not None:
-        state = _state * _ONE_STREAM + make_state(checked_seed(name, seed), 0)
-    words = _C.ops.random_bits(state, shape=shape)
-    _C.assign(_state, _state + _ONE_STREAM)
-    return words
+        state = state * _ONE_STREAM + make_state(checked_seed(name, seed), 0)
+    return _C.ops.random_bits(state, shape=shape)

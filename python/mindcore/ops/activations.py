@@ -45,7 +45,7 @@ def silu(input: Tensor) -> Tensor:
 
 
 def log1p_exp(x: Tensor) -> Tensor:
-    """log(1 + exp(x)) without overflow. Unlike abs and max, `where` keeps derivatives right at 0."""
+    """log(1 + exp(x)) without overflow. Unlike abs, `where` keeps derivatives right at 0."""
     positive = x > 0
     return _C.ops.where(positive, x, 0) + _C.ops.log1p(_C.ops.exp(_C.ops.where(positive, -x, x)))
 

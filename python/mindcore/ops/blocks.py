@@ -60,8 +60,16 @@ def narrow(x: Tensor, axis: int, start: int, size: int) -> Tensor:
     return _C.ops.slice(x, start=starts, size=replaced(x.shape, axis, size), step=(1,) * x.ndim)
 
 
+def _checked(index: Tensor, size: int) -> Tensor:
+    """Looking an index up in 0..size-1 checks and wraps it without a read on the host."""
+    found = _C.ops.gather(_C.ops.iota(size=size), along(index, 0, 1), axis=0, wrap=True)
+    return _C.ops.reshape(found, shape=index.shape)
+
+
 def whole_slices(index: Tensor, axis: int, shape: Shape) -> Tensor:
     """The index with which gather and scatter move whole slices along an axis."""
+    if 0 in shape:  # Empty slices would leave the index unread, and so unchecked.
+        index = _checked(index, shape[axis])
     return _C.ops.broadcast_to(
         along(index, axis, len(shape)), shape=replaced(shape, axis, index.size)
     )
@@ -79,6 +87,5 @@ def flat_index(indices: Sequence[Tensor], sizes: Shape) -> Tensor:
         return indices[0]
     merged = cast(0, mstype.int64)
     for index, size in zip(indices, sizes, strict=True):
-        # Looking an index up in 0..size-1 checks and wraps it without a read on the host.
-        merged = merged * size + take(_C.ops.iota(size=size), index, 0)
+        merged = merged * size + _checked(index, size)
     return merged

@@ -61,7 +61,7 @@ def integer(name: str, argument: str, value: Any, least: int | None = None) -> i
         value = operator.index(value)
     if least is not None and value < least:
         raise ValueError(f"{name}: {argument} must be at least {least}, but got {value}")
-    return value
+    return int(value)
 
 
 def integers(name: str, argument: str, values: Any, least: int | None = None) -> Shape:

@@ -134,12 +134,12 @@ def _candidates(
 ) -> Tensor:
     """x, with `initial` in place of what it beats and of what `where` leaves out."""
     if initial is None:
-        if where is not None and where is not True:
+        if where is not None:
             raise ValueError(f"{name}: `where` needs an `initial` value")
         return x
     start = blocks.cast(initial, x.dtype)
     checks.has_shape(name, "initial", start, ())
-    if where is not None and where is not True:
+    if where is not None:
         checks.fits_into(name, "where", checks.shape_of(name, where), x.shape)
         x = _C.ops.where(where, x, start)
     return bound(x, start)
