@@ -143,10 +143,10 @@ def test_misuse_is_explained():
 
 
 def test_set_train_and_apply_reach_every_cell():
-    net = Holder(a=Holder(b=Scale()), empty=nn.CellList())
+    net = Holder(a=Holder(b=Scale()), cells=nn.CellList())  # which hides the method
     visited = []
     assert net.apply(visited.append) is net
-    assert visited == [net.a.b, net.a, net.empty, net]
+    assert visited == [net.a.b, net.a, net.cells, net]
     assert not any(cell.training for cell in visited)
     assert net.set_train() is net
     assert all(cell.training for cell in visited)

@@ -134,7 +134,9 @@ LAYERS = {
     "transposed2d_pad": (
         lambda: nn.Conv2dTranspose(4, 3, 3, 2, "pad", 1, (1, 0), 2),
         IMAGE,
-        conv_transposed([2, 2], [2, 2], [(1, 0), (1, 1)]),
+        lambda x, w: np.pad(
+            conv_transposed([2, 2], [2, 2], [(1, 1)] * 2)(x, w), [*NONE, (0, 1), (0, 0)]
+        ),
     ),
     "max1d": (lambda: nn.MaxPool1d(3), LINE[1:], pool(np.max, [3], [1], [(0, 0)])),
     "max2d": (lambda: nn.MaxPool2d(2, 2), IMAGE, pool(np.max, [2, 2], [2, 2], NONE)),
@@ -398,6 +400,7 @@ def test_activations_by_name():
         (lambda: nn.Conv2d(1, 1, 3, data_format="NHWC"), ValueError, "Conv2d: data_format"),
         (lambda: nn.Conv1d(4, 3, 1, group=2), ValueError, "Conv1d: group 2.*3"),
         (lambda: nn.Conv2dTranspose(1, 1, 3, 2, output_padding=1), ValueError, "needs pad_mode"),
+        (lambda: nn.Conv2dTranspose(1, 1, 3, 2, "pad", 0, 2), ValueError, "less than stride 2"),
         (lambda: nn.MaxPool2d(2, None), TypeError, "MaxPool2d: stride"),
         (lambda: nn.AvgPool1d(2, padding=1), ValueError, "AvgPool1d: padding"),
         (lambda: nn.AvgPool2d(divisor_override=0), ValueError, "divisor_override"),

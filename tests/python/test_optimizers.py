@@ -193,19 +193,26 @@ def test_assigning_the_rate_does_not_recompile(mode, tmp_path):
     ("make_rate", "rates"), [(lambda: 2.0, [2] * 3), (Halving, [1, 0.5, 0.25])]
 )
 def test_groups(mode, make_rate, rates):
-    a, gamma, c, d = (Parameter([[0.0, 0.0]], name) for name in ("a", "gamma", "c", "d"))
+    a, gamma, c, d = (Parameter([[[0.0, 0.0]]], name) for name in ("a", "gamma", "c", "d"))
     groups = [
-        {"params": [a], "lr": make_rate()},
+        {"params": [a], "lr": make_rate(), "weight_decay": 0},
         {"params": [gamma]},
         {"params": [c], "weight_decay": 0.0},
         {"params": [d], "grad_centralization": True},
         {"order_params": [d, c, gamma, a]},
     ]
-    groups[0]["weight_decay"] = 0
     optimizer = nn.Momentum(groups, 0.5, 0.0, weight_decay=1.0)
     assert [x.name for x in optimizer.parameters] == ["d", "c", "gamma", "a"]
     steps = steps_taken(in_mode(mode, optimizer), optimizer.parameters, 3)
     assert list(steps) == [[0, 0.5, 0.5 ** (i + 1), rate] for i, rate in enumerate(rates)]
+
+
+def test_centralization_applies_to_each_filter_of_a_convolution():
+    filters, matrix = normal(2, 3, 4, 4), normal(2, 3)
+    parameters = [Parameter(x * 0) for x in (filters, matrix)]
+    nn.SGD([{"params": parameters, "grad_centralization": True}], 1.0)(tensors([filters, matrix]))
+    assert_close(parameters[0], filters.mean((1, 2, 3), keepdims=True) - filters)
+    assert_close(parameters[1], -matrix)
 
 
 @each_mode
@@ -260,6 +267,16 @@ def test_an_update_leaves_gradients_and_earlier_values_alone(make):
         optimizer(gradients)
         assert_close(snapshot, expected, 0)
         assert_close(gradients[0], gradients_at(0)[0], 0)
+
+
+def test_a_parameter_may_start_as_a_broadcast_or_a_transpose():
+    spread = Parameter(Tensor([1.0]).broadcast_to((2, 2)))
+    turned = Parameter(Tensor([[1.0, 2.0], [3.0, 4.0]]).T)
+    optimizer = nn.SGD([spread, turned], 1.0)
+    for _ in range(CALLS):
+        optimizer([Tensor([[0.0, 1.0], [0.0, 0.0]])] * 2)
+    assert spread.tolist() == [[1, 1 - CALLS], [1, 1]]
+    assert turned.tolist() == [[1, 3 - CALLS], [2, 4]]
 
 
 def test_the_gradients_may_be_the_parameters_themselves():

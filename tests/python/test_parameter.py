@@ -58,6 +58,14 @@ def test_is_independent_of_its_source_and_of_its_earlier_values():
     assert parameter.data.asnumpy().tolist() == [5, 2]
 
 
+def test_shares_no_memory_with_an_array():
+    array = np.zeros(2, np.float32)
+    built = Parameter(Tensor.from_numpy(array))
+    assigned = Parameter([1.0, 1.0]).set_data(Tensor.from_numpy(array))
+    array += 1
+    assert built.tolist() == assigned.tolist() == [0, 0]
+
+
 @each_mode
 def test_gradients_stop_at_construction_and_at_set_data(mode):
     kept = Parameter([0.0])

@@ -169,6 +169,17 @@ def test_a_bad_label_leaves_the_training_state_unchanged(model, make_step, mode,
     assert optimizer.global_step.tolist() == [steps_before + 1]
 
 
+@pytest.mark.parametrize("mode", ["jit", "graph"])
+def test_a_compiled_step_that_fails_leaves_moving_statistics_unchanged_too(mode):
+    net, _, step, x, labels = start(cnn, cell_step, mode)
+    for _ in range(CALLS + 1):
+        before = values_of(net)
+        with pytest.raises(IndexError):
+            step(x, labels + CLASSES)
+        np.testing.assert_equal(values_of(net), before)
+        step(x, labels)
+
+
 @each_mode
 def test_a_smaller_last_batch(mode):
     def losses(mode):

@@ -89,7 +89,7 @@ class Parameter(Tensor):
         """An independent Parameter like this one, with the same values or those of `init`."""
         same = isinstance(init, str) and init == "same"
         value = self if same else initializer(init, self.shape, self.dtype)
-        return Parameter(_detached("clone", value, self.dtype), self.name, self.requires_grad)
+        return Parameter(conversion.from_data(value, self.dtype), self.name, self.requires_grad)
 
     def copy(self) -> Parameter:
         """The same as `clone()`."""
@@ -139,4 +139,6 @@ def _detached(caller: str, data: object, dtype: mstype.Type | None) -> Tensor:
         raise TypeError(
             f"{caller}: needs a Tensor, an array or a number, but got {type(data).__name__}"
         )
-    return _C.ops.stop_gradient(conversion.from_data(data, dtype))
+    value = _C.ops.stop_gradient(conversion.from_data(data, dtype))
+    # A Tensor may share its memory with an array, whose owner could change it later.
+    return _C.ops.copy(value) if isinstance(data, Tensor) else value

@@ -80,7 +80,7 @@ class Cell:
         def visit(cell: Cell) -> None:
             if id(cell) not in seen:
                 seen[id(cell)] = cell
-                for child in cell.cells():
+                for child in list(cell._child_cells.values()):
                     visit(child)
                 fn(cell)
 

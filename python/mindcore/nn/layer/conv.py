@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import ClassVar
 
-from mindcore import _C
+from mindcore import _C, ops
 from mindcore.common import dtype as mstype
 from mindcore.common.initializer import Init
 from mindcore.common.tensor import Tensor
@@ -183,16 +183,14 @@ class Conv3d(_Conv):
 
 class _ConvTranspose(_Conv):
     _IS_TRANSPOSED = True
-    output_padding: Ints = 0
 
     def construct(self, x: Tensor) -> Tensor:
         self._check_input(x)
         window, stride, dilation = self._geometry()
         before, after = self._padding_for([n * s for n, s in zip(x.shape[2:], stride, strict=True)])
-        extra = self._output_padding()
-        if self.pad_mode != "pad":  # Even a kernel shorter than its stride gives size · stride.
-            steps = zip(window, stride, dilation, strict=True)
-            extra = [max(s - (d * (k - 1) + 1), 0) for k, s, d in steps]
+        # Without explicit cropping, even a kernel shorter than its stride gives size · stride.
+        steps = zip(window, stride, dilation, strict=True)
+        extra = 0 if self.pad_mode == "pad" else [max(s - d * (k - 1) - 1, 0) for k, s, d in steps]
         return windows.convolve_transposed(
             self.cls_name,
             x,
@@ -206,9 +204,6 @@ class _ConvTranspose(_Conv):
             self.group,
         )
 
-    def _output_padding(self) -> Sequence[int]:
-        return windows.per_axis(self.cls_name, "output_padding", self.output_padding, self._AXES, 0)
-
 
 class Conv1dTranspose(_ConvTranspose):
     """`Conv2dTranspose` for (N, C, L). Its weight is (in_channels, out_channels / group, 1, k)."""
@@ -220,7 +215,8 @@ class Conv2dTranspose(_ConvTranspose):
     """The adjoint of `Conv2d`, with a weight (in_channels, out_channels / group, kh, kw).
 
     `pad_mode` 'same' gives size · stride outputs, and 'valid' crops nothing. With 'pad', `padding`
-    is cropped from the output, and `output_padding` is added at its bottom and right.
+    is cropped from the output. `output_padding` then adds rows and columns of zeros at its bottom
+    and right, as in MindSpore; `ops.conv_transpose2d` computes values for those.
     """
 
     _AXES = 2
@@ -245,9 +241,22 @@ class Conv2dTranspose(_ConvTranspose):
         super().__init__(
             in_channels, out_channels, *geometry, has_bias, weight_init, bias_init, dtype
         )
-        self.output_padding = output_padding
-        if any(self._output_padding()) and pad_mode != "pad":
+        self.output_padding = windows.per_axis(
+            self.cls_name, "output_padding", output_padding, 2, 0
+        )
+        if any(self.output_padding) and pad_mode != "pad":
             raise ValueError(
                 f"Conv2dTranspose: output_padding {output_padding} needs pad_mode 'pad', "
                 f"but that is {pad_mode!r}"
             )
+        limits = map(max, self.stride, self.dilation)
+        if any(extra >= limit for extra, limit in zip(self.output_padding, limits, strict=True)):
+            raise ValueError(
+                f"Conv2dTranspose: output_padding {output_padding} must be less than "
+                f"stride {stride} or dilation {dilation}"
+            )
+
+    def construct(self, x: Tensor) -> Tensor:
+        y = super().construct(x)
+        rows, columns = self.output_padding
+        return ops.pad(y, (0, columns, 0, rows)) if rows or columns else y

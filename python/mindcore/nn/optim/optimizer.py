@@ -105,10 +105,10 @@ class Optimizer(Cell):
         )
 
     def gradients_centralization(self, gradients: Sequence[Tensor]) -> tuple[Tensor, ...]:
-        """In the groups that ask for it, give each output's gradients a mean of zero."""
+        """In the groups that ask for it, give each convolution filter's gradient a mean of zero."""
         return tuple(
             gradient - ops.mean(gradient, tuple(range(1, gradient.ndim)), keep_dims=True)
-            if is_centralized and gradient.ndim > 1
+            if is_centralized and gradient.ndim > 2
             else gradient
             for gradient, is_centralized in zip(gradients, self._is_centralized, strict=True)
         )
