@@ -47,8 +47,8 @@ Tensor Tensor::placeholder(const Device& device, const TensorType& type) {
   return {device, type, nullptr, {}};
 }
 
-bool Tensor::may_be_overwritten() const {
-  return is_concrete() && state_.use_count() == 1 && storage().use_count() == 1 &&
+bool Tensor::may_be_overwritten(int64_t holders) const {
+  return is_concrete() && state_.use_count() == 1 && storage().use_count() == holders &&
          !storage()->is_borrowed() && is_dense();
 }
 

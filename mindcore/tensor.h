@@ -75,8 +75,9 @@ class Tensor {
   std::byte* data() const { return storage()->data() + placement().offset * item_size(dtype()); }
   // The same elements as a new value, which no tape knows.
   Tensor alias() const { return {device(), type(), storage(), placement()}; }
-  // True if the elements are dense and only this reference can reach them.
-  bool may_be_overwritten() const;
+  // True if this is the only reference to a dense value, and only `holders` values have its
+  // storage.
+  bool may_be_overwritten(int64_t holders = 1) const;
   // The tensor must be dense.
   void copy_to_host(void* destination) const;
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <pybind11/pybind11.h>
+#include <unistd.h>
 
 #include "mindcore/error.h"
 
@@ -35,6 +36,25 @@ PyObject* guarded(const Body& body) noexcept {
   }
   return nullptr;
 }
+
+// Lets other Python threads run while it lives.
+class ReleasedGil {
+ public:
+  ReleasedGil() : state_(PyEval_SaveThread()) {}
+  ReleasedGil(const ReleasedGil&) = delete;
+  ReleasedGil& operator=(const ReleasedGil&) = delete;
+  ~ReleasedGil() {
+    try {
+      PyEval_RestoreThread(state_);
+    } catch (...) {
+      // Python is exiting, and ends a daemon thread by unwinding it, which here would abort.
+      while (true) pause();
+    }
+  }
+
+ private:
+  PyThreadState* state_;
+};
 
 // Takes a new reference from CPython, or throws the error that a null stands for.
 inline py::object owned(PyObject* object) {

@@ -163,7 +163,7 @@ py::object Compiled::call(const py::sequence& tensors) const {
   const Tensors inputs = read_all(tensors);
   Tensors outputs;
   {
-    const py::gil_scoped_release released;
+    const ReleasedGil released;
     outputs = function->call(inputs, given_up);
   }
   for (const Update& update : updates) write(objects[update.input], outputs[update.output]);

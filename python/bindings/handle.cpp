@@ -51,7 +51,32 @@ void write_view(Handle& view, Tensor value) {
   write(view.base, value);
 }
 
+// A view whose base nothing else can reach is a tensor of its own, as after `x = f().reshape(...)`.
+void drop_unreachable_base(Handle& view) {
+  if (!view.steps || view.steps->broadcasts || view.base.ref_count() > 1 ||
+      Capture::current() != nullptr)
+    return;
+  const Handle& base = handle_of(view.base);
+  if (!base.base && base.value.id() == view.base_version) view = {.value = view.value};
+}
+
+// True if only a view and its base hold their memory, as in `x[i][j] = v`.
+bool may_overwrite_through(const Handle& view) {
+  if (!view.steps || view.steps->broadcasts || !Recorders::current().tapes.empty() ||
+      Capture::current() != nullptr)
+    return false;
+  const Handle& base = handle_of(view.base);
+  return !base.base && base.value.storage() == view.value.storage() &&
+         base.value.may_be_overwritten(2) && view.value.may_be_overwritten(2);
+}
+
 }  // namespace
+
+ViewStep::ViewStep(const Op& op, Attrs attrs, std::shared_ptr<ViewStep> previous)
+    : op(op),
+      attrs(std::move(attrs)),
+      previous(std::move(previous)),
+      broadcasts(&op == &ops::kBroadcastTo || (this->previous && this->previous->broadcasts)) {}
 
 // In a loop, because a chain can be long enough to overflow the stack.
 ViewStep::~ViewStep() {
@@ -90,7 +115,8 @@ py::list wrap_all(const Tensors& values) {
 py::object wrap_view(Tensor value, py::handle source, const Op& op, Attrs attrs) {
   py::object object = wrap(std::move(value));
   Handle& view = handle_of(object);
-  const Handle& parent = handle_of(source);
+  Handle& parent = handle_of(source);
+  drop_unreachable_base(parent);
   view.base = parent.steps ? parent.base : py::reinterpret_borrow<py::object>(source);
   view.steps = std::make_shared<ViewStep>(op, std::move(attrs), parent.steps);
   view.base_version = read(view.base).id();
@@ -144,6 +170,22 @@ Tensor read_for_host(py::handle object) {
 bool may_overwrite(py::handle object) {
   return Capture::current() == nullptr && !handle_of(object).base &&
          last_value(object).may_be_overwritten();
+}
+
+void update(py::handle object, const Op& op, Call call) {
+  // Sharing is counted while the other inputs are held, because one of them may be the same value.
+  call.inputs[0] = {};
+  Handle& handle = handle_of(object);
+  drop_unreachable_base(handle);
+  const bool through_view = may_overwrite_through(handle);
+  const auto run = through_view || may_overwrite(object) ? apply_overwriting : apply_one;
+  call.inputs[0] = read(object);
+  const Tensor result = run(op, std::move(call.inputs), std::move(call.attrs));
+  if (!through_view) return write(object, result);
+  Tensor& base = handle_of(handle.base).value;
+  base = base.alias();  // Its elements have changed, so it is a new value.
+  handle.value = result;
+  handle.base_version = base.id();
 }
 
 }  // namespace mindcore::python

@@ -11,8 +11,7 @@ namespace mindcore::python {
 
 // The view ops that lead from a base to a view, from the last.
 struct ViewStep {
-  ViewStep(const Op& op, Attrs attrs, std::shared_ptr<ViewStep> previous)
-      : op(op), attrs(std::move(attrs)), previous(std::move(previous)) {}
+  ViewStep(const Op& op, Attrs attrs, std::shared_ptr<ViewStep> previous);
   ViewStep(const ViewStep&) = delete;
   ViewStep& operator=(const ViewStep&) = delete;
   ~ViewStep();
@@ -20,6 +19,7 @@ struct ViewStep {
   const Op& op;
   Attrs attrs;
   std::shared_ptr<ViewStep> previous;
+  bool broadcasts;  // this step or an earlier one
 };
 
 struct Handle {
@@ -65,5 +65,8 @@ Tensors read_all(const py::sequence& objects);
 Tensor read_for_host(py::handle object);
 // True if writing to this handle may reuse its memory.
 bool may_overwrite(py::handle object);
+// Applies an op to a handle's value and further inputs, and writes the result to the handle. The
+// first of the call's inputs is ignored.
+void update(py::handle object, const Op& op, Call call);
 
 }  // namespace mindcore::python

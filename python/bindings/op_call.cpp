@@ -46,10 +46,10 @@ Attr to_attr(const Op& op, py::handle keyword, py::handle value) {
   return {*known, integers};
 }
 
-std::optional<py::gil_scoped_release> release_gil_if_large(const Tensors& inputs) {
+std::optional<ReleasedGil> release_gil_if_large(const Tensors& inputs) {
   const bool large = std::ranges::any_of(
       inputs, [](const Tensor& input) { return input.is_concrete() && input.size() >= kLargeOp; });
-  return large ? std::optional<py::gil_scoped_release>(std::in_place) : std::nullopt;
+  return large ? std::optional<ReleasedGil>(std::in_place) : std::nullopt;
 }
 
 struct OpObject {
@@ -101,11 +101,7 @@ PyObject* call_op_in_place(PyObject* self, PyObject* const* args, size_t count,
     const Op& op = *reinterpret_cast<OpObject*>(self)->op;
     Call call = parse_call(op, args, count, keywords);
     require_type(!call.inputs.empty(), op.name, ": needs a Tensor to write to");
-    // Asked only now, because another operand may hold the same value.
-    call.inputs[0] = {};
-    const auto run = may_overwrite(args[0]) ? apply_overwriting : apply_one;
-    call.inputs[0] = read(args[0]);
-    write(args[0], run(op, std::move(call.inputs), std::move(call.attrs)));
+    update(args[0], op, std::move(call));
     return py::none();
   });
 }

@@ -23,7 +23,7 @@ void bind_tape(py::module_& module) {
                 "each output needs a seed of its own shape and dtype");
         Tensors gradients;
         {
-          const py::gil_scoped_release released;
+          const ReleasedGil released;
           gradients = tape.backward(output_values, seed_values, source_values);
           // One cotangent can reach several sources. Each handle gets a value of its own.
           for (Tensor& gradient : gradients)

@@ -133,3 +133,11 @@ def test_bad_calls(call, error, pattern):
     with pytest.raises(error, match=pattern):
         call()
     assert plain(grad(lambda x: x * x)(Tensor(2.0))) == 4
+
+
+@both_modes
+def test_a_given_sensitivity(mode):
+    slope = mode(grad(lambda x: (x * 2, x * 5), sens_param=True))
+    assert plain(slope(Tensor(1.0), (Tensor(3.0), Tensor(1.0)))) == 11
+    with pytest.raises(ValueError, match=r"shapes \[\(\), \(\)\], but has \[\(\)\]"):
+        slope(Tensor(1.0), Tensor(3.0))

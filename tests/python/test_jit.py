@@ -158,6 +158,10 @@ class TestPythonStateIsNeverStale:
         options = Options()
         self.check(lambda x: options.whole * x**2, lambda: setattr(options, "half", 10))
 
+    def test_instance_of_a_generated_class(self):
+        options = dataclasses.make_dataclass("Options", ["a"])(10)
+        self.check(lambda x: options.a * x**2, lambda: setattr(options, "a", 20))
+
     def test_class_attribute_shadowed_later(self):
         class Options:
             a = 10

@@ -113,6 +113,13 @@ def _is_trusted(module_name: object) -> bool:
     return _package_of(module_name) in _TRUSTED_PACKAGES
 
 
+def _is_trusted_class(kind: type) -> bool:
+    # A class that the standard library builds for a user, as make_dataclass does, is the user's.
+    is_builtin = kind.__module__ == "builtins"
+    exported = getattr(sys.modules.get(kind.__module__), "__dict__", {}).get(kind.__name__)
+    return is_builtin or (_is_trusted(kind.__module__) and exported is kind)
+
+
 @functools.lru_cache(maxsize=4096)
 def _names_in(code: types.CodeType) -> frozenset[str]:
     names = set(code.co_names)
@@ -232,7 +239,7 @@ class _Search:
     def _visit_instance(self, value: object, label: str) -> None:
         kind = type(value)
         self._visit_class(kind)
-        if _is_trusted(kind.__module__) and kind.__name__ not in ("SimpleNamespace", "Namespace"):
+        if _is_trusted_class(kind) and kind.__name__ not in ("SimpleNamespace", "Namespace"):
             return
         attributes = getattr(value, "__dict__", None)
         if isinstance(attributes, dict):
@@ -247,7 +254,7 @@ class _Search:
 
     def _visit_class(self, kind: type) -> None:
         for base in kind.__mro__:
-            if base in self._seen_classes or _is_trusted(base.__module__):
+            if base in self._seen_classes or _is_trusted_class(base):
                 continue
             self._seen_classes.add(base)
             is_ours = _package_of(base.__module__) == "mindcore"

@@ -20,6 +20,7 @@ def value_and_grad(
     weights: Tensor | Sequence[Tensor] | None = None,
     has_aux: bool = False,
     return_ids: bool = False,
+    sens_param: bool = False,
 ) -> Callable[..., tuple[Any, Any]]:
     """Make a function that returns `fn`'s result and the gradients of the sum of that result.
 
@@ -31,8 +32,10 @@ def value_and_grad(
             tuple in the same order. With both, the gradients are (arguments', weights').
         has_aux: `fn` returns (loss, other, ...), and only the loss is differentiated.
         return_ids: Give each gradient as (position or parameter name, gradient).
+        sens_param: The last positional argument is not for `fn`. It weights the sum, and has the
+            structure and shapes of what is differentiated.
     """
-    return _Gradient(fn, grad_position, weights, has_aux, return_ids).with_value
+    return _Gradient(fn, grad_position, weights, has_aux, return_ids, sens_param).with_value
 
 
 def grad(
@@ -41,12 +44,13 @@ def grad(
     weights: Tensor | Sequence[Tensor] | None = None,
     has_aux: bool = False,
     return_ids: bool = False,
+    sens_param: bool = False,
 ) -> Callable[..., Any]:
     """Like `value_and_grad`, but it returns only the gradients.
 
     With `has_aux` it returns (gradients, (other, ...)).
     """
-    return _Gradient(fn, grad_position, weights, has_aux, return_ids).alone
+    return _Gradient(fn, grad_position, weights, has_aux, return_ids, sens_param).alone
 
 
 class _Gradient:
@@ -57,11 +61,12 @@ class _Gradient:
         weights: Tensor | Sequence[Tensor] | None,
         has_aux: bool,
         return_ids: bool,
+        sens_param: bool,
     ) -> None:
         if not callable(fn):
             raise TypeError(f"grad: fn must be callable, but is {type(fn).__name__}")
-        if not isinstance(has_aux, bool) or not isinstance(return_ids, bool):
-            raise TypeError("grad: has_aux and return_ids must be bools")
+        if not all(isinstance(flag, bool) for flag in (has_aux, return_ids, sens_param)):
+            raise TypeError("grad: has_aux, return_ids and sens_param must be bools")
         if grad_position is None and weights is None:
             raise ValueError("grad: grad_position and weights cannot both be None")
         self._fn = fn
@@ -71,12 +76,16 @@ class _Gradient:
         self._weights = _checked_weights(weights)
         self._has_aux = has_aux
         self._return_ids = return_ids
+        self._sens_param = sens_param
 
     def alone(self, *args: Any, **kwargs: Any) -> Any:
         value, gradients = self.with_value(*args, **kwargs)
         return (gradients, value[1:]) if self._has_aux else gradients
 
     def with_value(self, *args: Any, **kwargs: Any) -> tuple[Any, Any]:
+        sensitivity = None
+        if self._sens_param:
+            sensitivity, args = args[-1:], args[:-1]
         if self._positions and max(self._positions) >= len(args):
             raise IndexError(
                 f"grad: grad_position {max(self._positions)} is out of range "
@@ -93,7 +102,7 @@ class _Gradient:
             value = self._fn(*arguments, **kwargs)
             tape.close()
             value, outputs = self._split(value)
-            found = tape.backward(outputs, [_filled_like(x, 1) for x in outputs], sources)
+            found = tape.backward(outputs, _seeds(outputs, sensitivity), sources)
         finally:
             tape.close()
         gradients = [
@@ -151,6 +160,16 @@ def _checked_weights(weights: Any) -> tuple[Tensor, ...]:
         if not isinstance(weight, _C.TensorBase):
             raise TypeError(f"grad: weights must be Parameters, but one is {type(weight).__name__}")
     return cast("tuple[Tensor, ...]", listed)
+
+
+def _seeds(outputs: list[Tensor], sensitivity: object) -> list[Tensor]:
+    if sensitivity is None:
+        return [_filled_like(output, 1) for output in outputs]
+    seeds = tree.flatten(sensitivity)[0]
+    given = [getattr(seed, "shape", type(seed).__name__) for seed in seeds]
+    if given != (wanted := [output.shape for output in outputs]):
+        raise ValueError(f"grad: the sensitivity must have the shapes {wanted}, but has {given}")
+    return [_C.ops.cast(x, dtype=y.dtype.code) for x, y in zip(seeds, outputs, strict=True)]
 
 
 def _watchable(leaf: Any) -> Tensor:
