@@ -5,8 +5,21 @@ from mindcore.capture.jit import JitFallbackWarning, jit
 from mindcore.common import dtype
 from mindcore.common.conversion import from_dlpack
 from mindcore.common.dtype import (
-    bfloat16, bool_, dtype_to_nptype, float16, float32, float64, int8, int16, int32, int64,
-    pytype_to_dtype, uint8, uint16, uint32, uint64,
+    bfloat16,
+    bool_,
+    dtype_to_nptype,
+    float16,
+    float32,
+    float64,
+    int8,
+    int16,
+    int32,
+    int64,
+    pytype_to_dtype,
+    uint8,
+    uint16,
+    uint32,
+    uint64,
 )
 from mindcore.common.grad import grad, value_and_grad
 from mindcore.common.parameter import Parameter, ParameterTuple
@@ -15,3 +28,39 @@ from mindcore.common.tensor import Tensor
 from mindcore.context import GRAPH_MODE, PYNATIVE_MODE, get_context, set_context
 
 __version__ = "0.1.0"
+
+__all__ = [
+    "GRAPH_MODE",
+    "PYNATIVE_MODE",
+    "JitFallbackWarning",
+    "Parameter",
+    "ParameterTuple",
+    "Tensor",
+    "bfloat16",
+    "bool_",
+    "context",
+    "dtype",
+    "dtype_to_nptype",
+    "float16",
+    "float32",
+    "float64",
+    "from_dlpack",
+    "get_context",
+    "get_seed",
+    "grad",
+    "int8",
+    "int16",
+    "int32",
+    "int64",
+    "jit",
+    "nn",
+    "ops",
+    "pytype_to_dtype",
+    "set_context",
+    "set_seed",
+    "uint8",
+    "uint16",
+    "uint32",
+    "uint64",
+    "value_and_grad",
+]

@@ -8,7 +8,9 @@ TOLERANCES = {"float64": 1e-12, "float32": 1e-5, "float16": 2e-3, "bfloat16": 2e
 
 def assert_same(actual, expected, tolerance=None):
     """Equal shapes, dtypes, integers, NaNs and infinities; other floats within rounding."""
-    actual, expected = (x.asnumpy() if hasattr(x, "asnumpy") else np.asarray(x) for x in (actual, expected))
+    actual, expected = (
+        x.asnumpy() if hasattr(x, "asnumpy") else np.asarray(x) for x in (actual, expected)
+    )
     assert (actual.shape, actual.dtype) == (expected.shape, expected.dtype)
     if actual.dtype.name not in TOLERANCES:
         np.testing.assert_array_equal(actual, expected)

@@ -36,7 +36,10 @@ def test_structure(mode, positions, weights, options, expected):
         return x * y * w
 
     assert plain(mode(grad(product, positions, chosen, **options))(*arguments)) == expected
-    assert plain(mode(value_and_grad(product, positions, chosen, **options))(*arguments)) == (30, expected)
+    assert plain(mode(value_and_grad(product, positions, chosen, **options))(*arguments)) == (
+        30,
+        expected,
+    )
 
 
 @both_modes

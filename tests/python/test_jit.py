@@ -76,7 +76,10 @@ def test_structured_arguments_and_results():
 
     @jit
     def function(items, *, options):
-        return {"sum": pair(items[0] + items[1].a, options["scale"]), "rest": [None, "text", items[0]]}
+        return {
+            "sum": pair(items[0] + items[1].a, options["scale"]),
+            "rest": [None, "text", items[0]],
+        }
 
     for _ in range(3):
         result = function([floats(1), pair(floats(2), 0)], options={"scale": 4})
@@ -116,7 +119,9 @@ class TestPythonStateIsNeverStale:
         self.check(lambda x: a * x**2, change)
 
     def test_global_of_a_helper(self, monkeypatch):
-        self.check(lambda x: times_factor(x**2), lambda: monkeypatch.setitem(globals(), "FACTOR", 20))
+        self.check(
+            lambda x: times_factor(x**2), lambda: monkeypatch.setitem(globals(), "FACTOR", 20)
+        )
 
     def test_cell_attribute(self):
         class Scaled(nn.Cell):
@@ -172,7 +177,10 @@ class TestPythonStateIsNeverStale:
     def test_attribute_by_computed_name(self):
         options = type("Options", (), {})()
         options.weight_1 = 10
-        self.check(lambda x: getattr(options, f"weight_{x.ndim}") * x**2, lambda: setattr(options, "weight_1", 20))
+        self.check(
+            lambda x: getattr(options, f"weight_{x.ndim}") * x**2,
+            lambda: setattr(options, "weight_1", 20),
+        )
 
     def test_tensor_contents(self):
         a = floats(10)
@@ -306,9 +314,14 @@ class TestFallback:
 
         results, (warning,) = fallback_messages(lambda: float(function()))
         assert results == [-1, -2, 30, 40, 50]
-        assert (warning.filename, warning.lineno) == (__file__, function.__wrapped__.__code__.co_firstlineno + 3)
+        assert (warning.filename, warning.lineno) == (
+            __file__,
+            function.__wrapped__.__code__.co_firstlineno + 3,
+        )
 
-    @pytest.mark.parametrize("nest", [lambda f, w: jit(grad(f, 0, [w])), lambda f, w: grad(jit(f), 0, [w])])
+    @pytest.mark.parametrize(
+        "nest", [lambda f, w: jit(grad(f, 0, [w])), lambda f, w: grad(jit(f), 0, [w])]
+    )
     def test_gradients_cross_the_point_where_tracing_stops(self, nest):
         weight = floats(3)
 
@@ -351,11 +364,18 @@ class TestFallback:
 
     @pytest.mark.parametrize(
         "draw",
-        [lambda: np.random.rand(), lambda: random.random(), np.random.default_rng(0).random, lambda: time.perf_counter()],  # noqa: NPY002, PLW0108
+        [
+            lambda: np.random.rand() + 1,
+            lambda: random.random() + 1,
+            np.random.default_rng(0).random,
+            time.perf_counter,
+        ],
     )
     def test_host_randomness_and_clocks(self, draw):
         function = jit(lambda x: x * draw())
-        results, messages = fallback_messages(lambda: float(function(Tensor(1.0, mindcore.float64))), 8)
+        results, messages = fallback_messages(
+            lambda: float(function(Tensor(1.0, mindcore.float64))), 8
+        )
         assert (len(set(results)), len(messages)) == (8, 1)
 
     def test_state_that_only_a_second_trace_reveals(self):
@@ -386,7 +406,9 @@ class TestFallback:
 
         counted = jit(function)
         steps = iter(range(1000))
-        results, (warning,) = fallback_messages(lambda: float(counted(floats(0), next(steps))), 1000)
+        results, (warning,) = fallback_messages(
+            lambda: float(counted(floats(0), next(steps))), 1000
+        )
         assert results == list(range(1000))
         assert "`step`" in str(warning.message)
         graphs = [x for x in gc.get_objects() if type(x).__name__ == "GraphCache"]

@@ -36,7 +36,7 @@ def test_constants_survive_compilation_bit_for_bit(constant):
 def test_nan_is_seen_and_kept_inside_fused_code(mode):
     def function(x):
         y = ops.relu(x * 2)
-        return y != y, ops.reduce_max(y, axes=[0]), ops.minimum(y, 0)  # noqa: PLR0124
+        return y != y, ops.reduce_max(y, axes=[0]), ops.minimum(y, 0)
 
     values = np.arange(70, dtype=np.float32)
     values[37] = np.nan
@@ -108,7 +108,9 @@ def test_a_fully_masked_sample_leaves_the_other_alone(mode):
 
 @both_modes
 @pytest.mark.parametrize("dtype", ["float32", "float16"])
-@pytest.mark.parametrize(("shape", "axis"), [((3_000_000,), 0), ((400_000, 3), 0), ((2, 500_000), 1)])
+@pytest.mark.parametrize(
+    ("shape", "axis"), [((3_000_000,), 0), ((400_000, 3), 0), ((2, 500_000), 1)]
+)
 def test_long_sums_stay_accurate(mode, dtype, shape, axis):
     values = np.full(shape, 0.01, dtype)
     total = mode(lambda x: ops.reduce_sum(x, axes=[axis]))(Tensor(values))
@@ -192,7 +194,8 @@ from mindcore._C import ops
 x = mindcore.Tensor(np.random.default_rng(0).standard_normal((37, 8, 1500), np.float32))
 digest = hashlib.sha256()
 for axes in ([0, 1, 2], [0, 2], [0], [2]):
-    for y in (ops.reduce_sum(x * x, axes=axes), *ops.normalize(x, 2.0, 1.0, axes=axes, epsilon=0.1)):
+    normalized = ops.normalize(x, 2.0, 1.0, axes=axes, epsilon=0.1)
+    for y in (ops.reduce_sum(x * x, axes=axes), *normalized):
         digest.update(y.asnumpy().tobytes())
 print(digest.hexdigest())
 """
@@ -200,13 +203,20 @@ print(digest.hexdigest())
 
 def run_python(arguments, **variables):
     return subprocess.run(
-        [sys.executable, *arguments], env=os.environ | variables, capture_output=True, text=True, check=False, timeout=600
+        [sys.executable, *arguments],
+        env=os.environ | variables,
+        capture_output=True,
+        text=True,
+        check=False,
+        timeout=600,
     )
 
 
 def test_sums_depend_on_neither_threads_nor_instruction_set():
     settings = [("1", "baseline"), ("2", "avx2"), ("3", "avx512"), ("7", "avx512")]
-    runs = [run_python(["-c", DIGEST], OMP_NUM_THREADS=n, MINDCORE_CPU_ISA=isa) for n, isa in settings]
+    runs = [
+        run_python(["-c", DIGEST], OMP_NUM_THREADS=n, MINDCORE_CPU_ISA=isa) for n, isa in settings
+    ]
     assert [run.returncode for run in runs] == [0] * 4, runs
     assert len({run.stdout for run in runs}) == 1
 
@@ -215,12 +225,18 @@ def test_the_portable_loops_pass_too():
     folder = os.path.dirname(__file__)
     selection = "(every_layout and float32) or vector_math or vector_tails or every_cast"
     files = [__file__, os.path.join(folder, "test_op_table.py")]
-    run = run_python(["-m", "pytest", "-qx", "-pno:cacheprovider", "-k", selection, *files], MINDCORE_CPU_ISA="baseline")
+    run = run_python(
+        ["-m", "pytest", "-qx", "-pno:cacheprovider", "-k", selection, *files],
+        MINDCORE_CPU_ISA="baseline",
+    )
     assert run.returncode == 0, run.stdout
 
 
 def test_an_unknown_instruction_set_is_refused():
-    assert "must be baseline, avx2 or avx512" in run_python(["-c", "import mindcore"], MINDCORE_CPU_ISA="mmx").stderr
+    assert (
+        "must be baseline, avx2 or avx512"
+        in run_python(["-c", "import mindcore"], MINDCORE_CPU_ISA="mmx").stderr
+    )
 
 
 FORK = """

@@ -34,7 +34,9 @@ def expected_outputs(row, arrays, attrs, dtype):
     with np.errstate(all="ignore"):
         results = as_tuple(row.reference(*wide, **attrs))
         dtypes = row.outputs(dtype)[: len(results)]
-        return [np.asarray(x).astype(numpy_dtype(name)) for x, name in zip(results, dtypes, strict=True)]
+        return [
+            np.asarray(x).astype(numpy_dtype(name)) for x, name in zip(results, dtypes, strict=True)
+        ]
 
 
 def scattered(array):
@@ -139,7 +141,8 @@ def differentiate(function, point, rng):
     step = 1e-6
     for i, direction in enumerate(like(rng, point)):
         ahead, behind = (
-            float(scalar([*point[:i], point[i] + direction * h, *point[i + 1 :]])) for h in (step, -step)
+            float(scalar([*point[:i], point[i] + direction * h, *point[i + 1 :]]))
+            for h in (step, -step)
         )
         terms = (eager[i] * direction).asnumpy()
         # The difference itself is uncertain by the rounding of the two values.

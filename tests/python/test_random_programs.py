@@ -16,11 +16,23 @@ from mindcore._C import ops
 PROGRAMS = int(os.environ.get("MINDCORE_RANDOM_PROGRAMS", "400"))
 BATCHES = 8
 # Images whose channels can be blocked, long rows, tall columns, odd sizes and an empty tensor.
-SHAPES = [(2, 16, 5, 6), (3, 8, 20, 20), (2, 24, 7), (3, 4500), (2100, 3), (33, 65), (4, 1, 9), (7,), (3, 0, 2)]
+SHAPES = [
+    (2, 16, 5, 6),
+    (3, 8, 20, 20),
+    (2, 24, 7),
+    (3, 4500),
+    (2100, 3),
+    (33, 65),
+    (4, 1, 9),
+    (7,),
+    (3, 0, 2),
+]
 
 
 def broadcastable(a, b):
-    return all(1 in pair or pair[0] == pair[1] for pair in zip(a.shape[::-1], b.shape[::-1], strict=False))
+    return all(
+        1 in pair or pair[0] == pair[1] for pair in zip(a.shape[::-1], b.shape[::-1], strict=False)
+    )
 
 
 class Program:
@@ -48,11 +60,15 @@ class Program:
         return self.random.sample(range(x.ndim), self.random.randint(min(1, x.ndim), x.ndim))
 
     def unary(self, x):
-        return self.random.choice([ops.tanh, ops.sigmoid, ops.neg, ops.sin, ops.copy, lambda x: x * 1])(x)
+        return self.random.choice(
+            [ops.tanh, ops.sigmoid, ops.neg, ops.sin, ops.copy, lambda x: x * 1]
+        )(x)
 
     def binary(self, x):
         y = self.partner(x)
-        return self.random.choice([lambda: (x + y) * 0.7, lambda: ops.tanh(x) * y, lambda: x / (y**2 + 1)])()
+        return self.random.choice(
+            [lambda: (x + y) * 0.7, lambda: ops.tanh(x) * y, lambda: x / (y**2 + 1)]
+        )()
 
     def reduce(self, x):
         axes = self.axes(x)
@@ -102,8 +118,12 @@ class Program:
     def paste(self, x):
         size = [(n + 1) // 2 for n in x.shape]
         ones, zeros = [1] * x.ndim, [0] * x.ndim
-        corner = ops.slice(x, start=[n - m for n, m in zip(x.shape, size, strict=True)], size=size, step=ones)
-        return ops.update_slice(x, self.random.choice([corner, corner * 0.5]), start=zeros, step=ones)
+        corner = ops.slice(
+            x, start=[n - m for n, m in zip(x.shape, size, strict=True)], size=size, step=ones
+        )
+        return ops.update_slice(
+            x, self.random.choice([corner, corner * 0.5]), start=zeros, step=ones
+        )
 
     def select(self, x):
         # The condition comes from an input, so rounding cannot move it across its threshold.
@@ -131,7 +151,10 @@ def check_program(seed):
     function = mindcore.value_and_grad(outputs, (0, 1, 2))
     values, gradients = function(*inputs)
     tolerance = 1e-11 if dtype is mindcore.float64 else 1e-4
-    for compiled in (mindcore.jit(function), mindcore.value_and_grad(mindcore.jit(outputs), (0, 1, 2))):
+    for compiled in (
+        mindcore.jit(function),
+        mindcore.value_and_grad(mindcore.jit(outputs), (0, 1, 2)),
+    ):
         found_values, found_gradients = compiled(*inputs)
         pairs = zip([*found_values, *found_gradients], [*values, *gradients], strict=True)
         for found, expected in pairs:

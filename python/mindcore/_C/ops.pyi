@@ -70,28 +70,127 @@ def argmin(x: Tensor, /, *, axis: int) -> Tensor: ...
 def cumsum(x: Tensor, /, *, axis: int) -> Tensor: ...
 def update_slice(x: Tensor, update: Tensor, /, *, start: _Ints, step: _Ints) -> Tensor: ...
 def gather(x: Tensor, index: Tensor, /, *, axis: int, wrap: bool) -> Tensor: ...
-def scatter(x: Tensor, index: Tensor, updates: Tensor, /, *, axis: int, wrap: bool, accumulate: bool) -> Tensor: ...
+def scatter(
+    x: Tensor, index: Tensor, updates: Tensor, /, *, axis: int, wrap: bool, accumulate: bool
+) -> Tensor: ...
 def concat(*parts: Tensor, axis: int) -> Tensor: ...
 def argsort(x: Tensor, /, *, axis: int, descending: bool, count: int) -> Tensor: ...
 def iota(*, size: int) -> Tensor: ...
 def random_bits(state: Tensor, /, *, shape: _Ints) -> Tensor: ...
 def matmul(a: Tensor, b: Tensor, /) -> Tensor: ...
 def linear(x: Tensor, weight: Tensor, bias: Tensor = ..., /) -> Tensor: ...
-def conv(x: Tensor, weight: Tensor, /, *, stride: _Ints, dilation: _Ints, pad_before: _Ints, pad_after: _Ints, groups: int) -> Tensor: ...
-def conv_grad_input(y: Tensor, weight: Tensor, /, *, stride: _Ints, dilation: _Ints, pad_before: _Ints, pad_after: _Ints, groups: int, shape: _Ints) -> Tensor: ...
-def conv_grad_weight(x: Tensor, y: Tensor, /, *, stride: _Ints, dilation: _Ints, pad_before: _Ints, pad_after: _Ints, groups: int, shape: _Ints) -> Tensor: ...
-def max_pool(x: Tensor, /, *, window: _Ints, stride: _Ints, dilation: _Ints, pad_before: _Ints, pad_after: _Ints) -> tuple[Tensor, Tensor]: ...
-def max_pool_grad(y: Tensor, positions: Tensor, /, *, window: _Ints, stride: _Ints, dilation: _Ints, pad_before: _Ints, pad_after: _Ints, shape: _Ints) -> Tensor: ...
-def sum_pool(x: Tensor, /, *, window: _Ints, stride: _Ints, dilation: _Ints, pad_before: _Ints, pad_after: _Ints) -> Tensor: ...
-def sum_pool_grad(y: Tensor, /, *, window: _Ints, stride: _Ints, dilation: _Ints, pad_before: _Ints, pad_after: _Ints, shape: _Ints) -> Tensor: ...
+def conv(
+    x: Tensor,
+    weight: Tensor,
+    /,
+    *,
+    stride: _Ints,
+    dilation: _Ints,
+    pad_before: _Ints,
+    pad_after: _Ints,
+    groups: int,
+) -> Tensor: ...
+def conv_grad_input(
+    y: Tensor,
+    weight: Tensor,
+    /,
+    *,
+    stride: _Ints,
+    dilation: _Ints,
+    pad_before: _Ints,
+    pad_after: _Ints,
+    groups: int,
+    shape: _Ints,
+) -> Tensor: ...
+def conv_grad_weight(
+    x: Tensor,
+    y: Tensor,
+    /,
+    *,
+    stride: _Ints,
+    dilation: _Ints,
+    pad_before: _Ints,
+    pad_after: _Ints,
+    groups: int,
+    shape: _Ints,
+) -> Tensor: ...
+def max_pool(
+    x: Tensor,
+    /,
+    *,
+    window: _Ints,
+    stride: _Ints,
+    dilation: _Ints,
+    pad_before: _Ints,
+    pad_after: _Ints,
+) -> tuple[Tensor, Tensor]: ...
+def max_pool_grad(
+    y: Tensor,
+    positions: Tensor,
+    /,
+    *,
+    window: _Ints,
+    stride: _Ints,
+    dilation: _Ints,
+    pad_before: _Ints,
+    pad_after: _Ints,
+    shape: _Ints,
+) -> Tensor: ...
+def sum_pool(
+    x: Tensor,
+    /,
+    *,
+    window: _Ints,
+    stride: _Ints,
+    dilation: _Ints,
+    pad_before: _Ints,
+    pad_after: _Ints,
+) -> Tensor: ...
+def sum_pool_grad(
+    y: Tensor,
+    /,
+    *,
+    window: _Ints,
+    stride: _Ints,
+    dilation: _Ints,
+    pad_before: _Ints,
+    pad_after: _Ints,
+    shape: _Ints,
+) -> Tensor: ...
 def softmax(x: Tensor, /, *, axis: int) -> Tensor: ...
 def softmax_grad(cotangent: Tensor, y: Tensor, /, *, axis: int) -> Tensor: ...
 def log_softmax(x: Tensor, /, *, axis: int) -> Tensor: ...
 def cross_entropy(logits: Tensor, labels: Tensor, /, *, ignore_index: int) -> Tensor: ...
-def cross_entropy_grad(logits: Tensor, labels: Tensor, cotangent: Tensor, /, *, ignore_index: int) -> Tensor: ...
+def cross_entropy_grad(
+    logits: Tensor, labels: Tensor, cotangent: Tensor, /, *, ignore_index: int
+) -> Tensor: ...
 def gelu(x: Tensor, /, *, approximate: bool) -> Tensor: ...
 def gelu_grad(cotangent: Tensor, x: Tensor, /, *, approximate: bool) -> Tensor: ...
-def normalize(x: Tensor, gamma: Operand, beta: Operand, /, *, axes: _Ints, epsilon: float) -> _Triple: ...
-def normalize_grad(x: Tensor, gamma: Tensor, mean: Tensor, variance: Tensor, cotangent: Tensor, /, *, axes: _Ints, epsilon: float) -> _Triple: ...
-def attention(query: Tensor, key: Tensor, value: Tensor, mask: Tensor = ..., /, *, scale: float, causal: bool) -> Tensor: ...
-def attention_grad(cotangent: Tensor, query: Tensor, key: Tensor, value: Tensor, mask: Tensor = ..., /, *, scale: float, causal: bool) -> tuple[Tensor, ...]: ...
+def normalize(
+    x: Tensor, gamma: Operand, beta: Operand, /, *, axes: _Ints, epsilon: float
+) -> _Triple: ...
+def normalize_grad(
+    x: Tensor,
+    gamma: Tensor,
+    mean: Tensor,
+    variance: Tensor,
+    cotangent: Tensor,
+    /,
+    *,
+    axes: _Ints,
+    epsilon: float,
+) -> _Triple: ...
+def attention(
+    query: Tensor, key: Tensor, value: Tensor, mask: Tensor = ..., /, *, scale: float, causal: bool
+) -> Tensor: ...
+def attention_grad(
+    cotangent: Tensor,
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    mask: Tensor = ...,
+    /,
+    *,
+    scale: float,
+    causal: bool,
+) -> tuple[Tensor, ...]: ...

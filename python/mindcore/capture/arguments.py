@@ -34,7 +34,7 @@ class Arguments:
         self._leaves, self._structure = tree.flatten((args, kwargs))
         self.tensors: list[Tensor] = []
         self.objects: list[object] = []
-        parts: list[Hashable] = [self._structure]
+        parts: list[Any] = [self._structure]
         for leaf in self._leaves:
             if type(leaf) is Tensor:
                 self.tensors.append(leaf)

@@ -74,7 +74,9 @@ def _generator_state(generator: Any) -> str:
     if not hasattr(generator, "get_state"):
         return repr(generator.bit_generator.state)
     state = generator.get_state(legacy=False)
-    return repr((state["has_gauss"], {k: np.asarray(v).tobytes() for k, v in state["state"].items()}))
+    return repr(
+        (state["has_gauss"], {k: np.asarray(v).tobytes() for k, v in state["state"].items()})
+    )
 
 
 def _fingerprint(subject: Any) -> object:
@@ -231,7 +233,7 @@ class _Search:
                 self._reach(item, f"{label}[{index}]")
         elif isinstance(value, np.ndarray) and value.nbytes > MAX_ARRAY_BYTES:
             raise TooMuchStateError(f"the array `{label}` has more than {MAX_ARRAY_BYTES} bytes")
-        mutable = np.ndarray | set | bytearray | collections.deque | collections.OrderedDict
+        mutable = (np.ndarray, set, bytearray, collections.deque, collections.OrderedDict)
         is_generator = type(value).__name__ in ("Generator", "RandomState", "Random")
         if isinstance(value, mutable) or (is_generator and _is_trusted(type(value).__module__)):
             self.guards.append(Guard(_CALL, _has_fingerprint, value, _fingerprint(value), label))
@@ -250,7 +252,9 @@ class _Search:
             if "__slots__" in vars(base):
                 for name, slot in vars(base).items():
                     if isinstance(slot, types.MemberDescriptorType):
-                        self._when_named(name, functools.partial(self._guard_slot, value, slot, label))
+                        self._when_named(
+                            name, functools.partial(self._guard_slot, value, slot, label)
+                        )
 
     def _visit_class(self, kind: type) -> None:
         for base in kind.__mro__:

@@ -116,7 +116,9 @@ class GraphCache(guards.Unguarded):
         self._new_signatures_in_a_row = 0
         self._lock = threading.Lock()
 
-    def call(self, function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    def call(
+        self, function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> Any:
         call = Arguments(args, kwargs)
         signature = self._signature_of(function, call)
         if signature is None or signature.is_eager:
@@ -152,11 +154,18 @@ class GraphCache(guards.Unguarded):
             if self._new_signatures_in_a_row <= MAX_UNUSED_TRACES or self._fullgraph:
                 return signature
         name = call.changed_name(previous[0], function)
-        self._report(function, Obstacle.here(f"{name} differs on every call; pass it as a Tensor of one shape"))
+        self._report(
+            function,
+            Obstacle.here(f"{name} differs on every call; pass it as a Tensor of one shape"),
+        )
         return None
 
     def _trace(
-        self, function: Callable[..., Any], signature: _Signature, call: Arguments, first: TracedCall | None
+        self,
+        function: Callable[..., Any],
+        signature: _Signature,
+        call: Arguments,
+        first: TracedCall | None,
     ) -> Any:
         traced = trace(function, _name_of(function), call)
         if isinstance(traced, RanEagerly):
@@ -180,10 +189,14 @@ class GraphCache(guards.Unguarded):
         outputs = variant.compiled.call(call.tensors + variant.hidden_inputs)
         if outputs is not None:
             return variant.result(outputs)
-        self._report(function, Obstacle.here("it writes to a tensor that it also gets under another name"))
+        self._report(
+            function, Obstacle.here("it writes to a tensor that it also gets under another name")
+        )
         return function(*call.args, **call.kwargs)
 
-    def _note_failure(self, function: Callable[..., Any], signature: _Signature, obstacle: Obstacle) -> None:
+    def _note_failure(
+        self, function: Callable[..., Any], signature: _Signature, obstacle: Obstacle
+    ) -> None:
         signature.failures += 1
         if signature.failures > 1 or not obstacle.may_pass:
             self._report(function, obstacle)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 from typing import Any
 
 import numpy as np
@@ -74,8 +75,6 @@ def pytype_to_dtype(obj: object) -> Type:
 def dtype_to_nptype(type_: Type) -> type[np.generic]:
     """NumPy's scalar type for a Type. That of bfloat16 comes from the package ml_dtypes."""
     if type_ is bfloat16:
-        import ml_dtypes  # slow to load, and seldom needed
-
-        return ml_dtypes.bfloat16
+        importlib.import_module("ml_dtypes")  # It teaches NumPy the name, but is slow to load.
     scalar_type: type[np.generic] = np.dtype(as_type(type_).name).type
     return scalar_type

@@ -50,4 +50,5 @@ def _put_together(structure: Structure, leaves: Iterator[Any]) -> Any:
     items = [_put_together(child, leaves) for child in children]
     if issubclass(kind, dict):
         return kind(zip(keys, items, strict=True))
-    return getattr(kind, "_make", kind)(items)
+    build: Callable[[list[Any]], Any] = getattr(kind, "_make", kind)
+    return build(items)

@@ -80,7 +80,12 @@ def sum_pool_grad(y, shape, **geometry):
 
 
 def geometry(rank, stride=1, dilation=1, pad_before=0, pad_after=0):
-    settings = {"stride": stride, "dilation": dilation, "pad_before": pad_before, "pad_after": pad_after}
+    settings = {
+        "stride": stride,
+        "dilation": dilation,
+        "pad_before": pad_before,
+        "pad_after": pad_after,
+    }
     return {name: (x,) * rank if isinstance(x, int) else x for name, x in settings.items()}
 
 
@@ -188,7 +193,11 @@ def attention(query, key, value, mask=0, *, scale, causal):
 def attention_grad(cotangent, query, key, value, mask=None, *, scale, causal):
     weights = attention_weights(query, key, 0 if mask is None else mask, scale, causal)
     scores = softmax_grad(cotangent @ value.swapaxes(-1, -2), weights, -1)
-    found = scores @ key * scale, scores.swapaxes(-1, -2) @ query * scale, weights.swapaxes(-1, -2) @ cotangent
+    found = (
+        scores @ key * scale,
+        scores.swapaxes(-1, -2) @ query * scale,
+        weights.swapaxes(-1, -2) @ cotangent,
+    )
     return found if mask is None else (*found, sum_to(scores, mask.shape))
 
 
@@ -197,7 +206,11 @@ AXIS_ERRORS = [
     Bad(Sample((2, 3), axis=2), ValueError, "axis 2 is out of range"),
     Bad(Sample((2, 3), axis=1), TypeError, "Int32", "int32"),
 ]
-LABELS = [((6, 11), Random((6,), 0, 11, "int32"), 3), ((4, 3), np.array([0, -100, 2, 1]), -100), ((0, 3), np.zeros(0, int), -1)]
+LABELS = [
+    ((6, 11), Random((6,), 0, 11, "int32"), 3),
+    ((4, 3), np.array([0, -100, 2, 1]), -100),
+    ((0, 3), np.zeros(0, int), -1),
+]
 # The input, the shapes of gamma and of the statistics, and the axes.
 NORMS = [
     ((5, 3, 40), (40,), (5, 3, 1), (-1,)),
@@ -237,7 +250,12 @@ ROWS = [
     Row(
         "linear",
         lambda x, weight, bias=0: x @ weight.T + bias,
-        [Sample((4, 7), (3, 7), (3,)), Sample((2, 4, 7), (3, 7)), Sample((7,), (3, 7), (3,)), Sample((4, 0), (3, 0), (3,))],
+        [
+            Sample((4, 7), (3, 7), (3,)),
+            Sample((2, 4, 7), (3, 7)),
+            Sample((7,), (3, 7), (3,)),
+            Sample((4, 0), (3, 0), (3,)),
+        ],
         NUMBERS,
         [
             Bad(Sample((4, 7), (3, 6)), ValueError, r"\(4, 7\) .* \(3, 6\)"),
@@ -249,10 +267,20 @@ ROWS = [
         conv,
         [Sample(x, w, **attrs) for x, w, _, attrs in CONV_CASES],
         errors=[
-            Bad(Sample((1, 1, 5, 5), (1, 1, 3, 3), groups=1, **geometry(2, 1, 4)), ValueError, "input 5, .* effective kernel 9"),
+            Bad(
+                Sample((1, 1, 5, 5), (1, 1, 3, 3), groups=1, **geometry(2, 1, 4)),
+                ValueError,
+                "input 5, .* effective kernel 9",
+            ),
             Bad(Sample((1, 2, 5, 5), (1, 3, 3, 3), **PLAIN_CONV), ValueError, "2 channels"),
-            Bad(Sample((1, 1, 5, 5), (1, 1, 3, 3), groups=1, **geometry(2, 0)), ValueError, r"stride \(0, 0\)"),
-            Bad(Sample((1, 1, 5, 5), (1, 1, 3, 3), groups=0, **geometry(2)), ValueError, "0 groups"),
+            Bad(
+                Sample((1, 1, 5, 5), (1, 1, 3, 3), groups=1, **geometry(2, 0)),
+                ValueError,
+                r"stride \(0, 0\)",
+            ),
+            Bad(
+                Sample((1, 1, 5, 5), (1, 1, 3, 3), groups=0, **geometry(2)), ValueError, "0 groups"
+            ),
             Bad(Sample((1, 1, 5, 5), (1, 1, 3, 3), **PLAIN_CONV), TypeError, "Int32", "int32"),
         ],
     ),
@@ -260,13 +288,25 @@ ROWS = [
         "conv_grad_input",
         conv_grad_input,
         [Sample(y, w, shape=x, **attrs) for x, w, y, attrs in CONV_CASES],
-        errors=[Bad(Sample((1, 1, 2, 2), (1, 1, 3, 3), shape=(1, 1, 5, 5), **PLAIN_CONV), ValueError, "convolves to")],
+        errors=[
+            Bad(
+                Sample((1, 1, 2, 2), (1, 1, 3, 3), shape=(1, 1, 5, 5), **PLAIN_CONV),
+                ValueError,
+                "convolves to",
+            )
+        ],
     ),
     Row(
         "conv_grad_weight",
         conv_grad_weight,
         [Sample(x, y, shape=w, **attrs) for x, w, y, attrs in CONV_CASES],
-        errors=[Bad(Sample((1, 1, 5, 5), (1, 1, 2, 2), shape=(1, 1, 3, 3), **PLAIN_CONV), ValueError, "convolves to")],
+        errors=[
+            Bad(
+                Sample((1, 1, 5, 5), (1, 1, 2, 2), shape=(1, 1, 3, 3), **PLAIN_CONV),
+                ValueError,
+                "convolves to",
+            )
+        ],
     ),
     Row(
         "max_pool",
@@ -278,8 +318,17 @@ ROWS = [
     Row(
         "max_pool_grad",
         max_pool_grad,
-        [Sample(y, Random(y, -1, math.prod(x[2:]), "int32"), shape=x, **attrs) for x, y, attrs in POOL_CASES],
-        errors=[Bad(Sample((1, 1, 3, 3), (1, 1, 3, 3), shape=(1, 1, 4, 4), **PLAIN_POOL), TypeError, "must be Int32")],
+        [
+            Sample(y, Random(y, -1, math.prod(x[2:]), "int32"), shape=x, **attrs)
+            for x, y, attrs in POOL_CASES
+        ],
+        errors=[
+            Bad(
+                Sample((1, 1, 3, 3), (1, 1, 3, 3), shape=(1, 1, 4, 4), **PLAIN_POOL),
+                TypeError,
+                "must be Int32",
+            )
+        ],
     ),
     Row(
         "sum_pool",
@@ -291,7 +340,9 @@ ROWS = [
         "sum_pool_grad",
         sum_pool_grad,
         [Sample(y, shape=x, **attrs) for x, y, attrs in POOL_CASES],
-        errors=[Bad(Sample((1, 1, 2, 2), shape=(1, 1, 4, 4), **PLAIN_POOL), ValueError, "pools to")],
+        errors=[
+            Bad(Sample((1, 1, 2, 2), shape=(1, 1, 4, 4), **PLAIN_POOL), ValueError, "pools to")
+        ],
     ),
     Row("softmax", softmax, [Sample(x, axis=axis) for x, axis in ALONG_AXIS], errors=AXIS_ERRORS),
     Row(
@@ -311,7 +362,9 @@ ROWS = [
         cross_entropy,
         [Sample(x, labels, ignore_index=ignored) for x, labels, ignored in LABELS],
         errors=[
-            Bad(Sample((2, 3), np.array([0, 3]), ignore_index=-100), IndexError, "index 3 .* size 3"),
+            Bad(
+                Sample((2, 3), np.array([0, 3]), ignore_index=-100), IndexError, "index 3 .* size 3"
+            ),
             Bad(Sample((2, 3), np.array([0, -1]), ignore_index=-100), IndexError, "index -1"),
             Bad(Sample((2, 3), np.array([0]), ignore_index=-100), ValueError, "one label per row"),
             Bad(Sample((2, 3), (2,), ignore_index=-100), TypeError, "integer dtype"),
@@ -321,12 +374,18 @@ ROWS = [
         "cross_entropy_grad",
         cross_entropy_grad,
         [Sample(x, labels, x[:1], ignore_index=ignored) for x, labels, ignored in LABELS],
-        errors=[Bad(Sample((2, 3), np.array([0, 1]), (3,), ignore_index=-1), ValueError, "cotangent")],
+        errors=[
+            Bad(Sample((2, 3), np.array([0, 1]), (3,), ignore_index=-1), ValueError, "cotangent")
+        ],
     ),
     Row(
         "gelu",
         gelu,
-        [Sample((3, 41), approximate=True), Sample((3, 41), approximate=False), Sample((0,), approximate=True)],
+        [
+            Sample((3, 41), approximate=True),
+            Sample((3, 41), approximate=False),
+            Sample((0,), approximate=True),
+        ],
         errors=[Bad(Sample((2,), approximate=True), TypeError, "Int32", "int32")],
     ),
     Row(
@@ -340,7 +399,11 @@ ROWS = [
         normalize,
         [Sample(x, gamma, gamma, axes=axes, epsilon=1e-3) for x, gamma, _, axes in NORMS],
         errors=[
-            Bad(Sample((2, 3), (2,), (2,), axes=(1,), epsilon=0.1), ValueError, r"gamma of shape \(2,\)"),
+            Bad(
+                Sample((2, 3), (2,), (2,), axes=(1,), epsilon=0.1),
+                ValueError,
+                r"gamma of shape \(2,\)",
+            ),
             Bad(Sample((2, 3), (3,), (3,), axes=(1,), epsilon=-1.0), ValueError, "epsilon"),
         ],
         outputs=lambda dtype: [dtype, widened(dtype), widened(dtype)],
@@ -348,9 +411,18 @@ ROWS = [
     Row(
         "normalize_grad",
         normalize_grad,
-        [Sample(x, gamma, kept, Random(kept, 1, 3), x, axes=axes, epsilon=1e-3) for x, gamma, kept, axes in NORMS],
+        [
+            Sample(x, gamma, kept, Random(kept, 1, 3), x, axes=axes, epsilon=1e-3)
+            for x, gamma, kept, axes in NORMS
+        ],
         ["float32", "float64"],
-        [Bad(Sample((2, 3), (3,), (2,), (2,), (2, 3), axes=(1,), epsilon=0.1), ValueError, "statistics")],
+        [
+            Bad(
+                Sample((2, 3), (3,), (2,), (2,), (2, 3), axes=(1,), epsilon=0.1),
+                ValueError,
+                "statistics",
+            )
+        ],
         outputs=lambda dtype: [dtype] * 3,
     ),
     Row(
@@ -358,7 +430,9 @@ ROWS = [
         attention,
         [Sample(*inputs, scale=0.3, causal=causal) for inputs, causal in ATTENTIONS],
         errors=[
-            Bad(Sample((4, 6), (7, 5), (7, 3), scale=1.0, causal=False), ValueError, r"key \(7, 5\)"),
+            Bad(
+                Sample((4, 6), (7, 5), (7, 3), scale=1.0, causal=False), ValueError, r"key \(7, 5\)"
+            ),
             Bad(Sample((4, 6), (7, 6), (7, 3), (3,), scale=1.0, causal=False), ValueError, "mask"),
         ],
     ),
@@ -366,7 +440,13 @@ ROWS = [
         "attention_grad",
         attention_grad,
         [Sample((*x[0][:-1], x[2][-1]), *x, scale=0.3, causal=causal) for x, causal in ATTENTIONS],
-        errors=[Bad(Sample((4, 4), (4, 6), (7, 6), (7, 3), scale=1.0, causal=False), ValueError, "cotangent")],
+        errors=[
+            Bad(
+                Sample((4, 4), (4, 6), (7, 6), (7, 3), scale=1.0, causal=False),
+                ValueError,
+                "cotangent",
+            )
+        ],
         outputs=lambda dtype: [dtype] * 4,
     ),
 ]

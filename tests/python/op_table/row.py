@@ -33,7 +33,9 @@ class Random:
             return np.asarray(rng.random(self.shape) < 0.5)
         low = max(self.low, 0) if dtype in UNSIGNED else self.low
         values = rng.uniform(low, self.high, self.shape)
-        return np.asarray(np.floor(values) if dtype in INTEGERS else values).astype(numpy_dtype(dtype))
+        return np.asarray(np.floor(values) if dtype in INTEGERS else values).astype(
+            numpy_dtype(dtype)
+        )
 
 
 class Sample:

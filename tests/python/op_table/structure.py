@@ -97,9 +97,17 @@ def position(name, reference):
     return Row(
         name,
         lambda x, axis: reference(x, axis, keepdims=True),
-        [Sample((4, 70), axis=-1), Sample((70, 4), axis=0), Sample(with_nan, axis=1), Sample((0, 2), axis=1)],
+        [
+            Sample((4, 70), axis=-1),
+            Sample((70, 4), axis=0),
+            Sample(with_nan, axis=1),
+            Sample((0, 2), axis=1),
+        ],
         ALL,
-        [Bad(Sample((2, 3), axis=2), ValueError, BAD_AXIS), Bad(Sample((2, 0), axis=1), ValueError, "no element")],
+        [
+            Bad(Sample((2, 3), axis=2), ValueError, BAD_AXIS),
+            Bad(Sample((2, 0), axis=1), ValueError, "no element"),
+        ],
         outputs=lambda _: ["int64"],
     )
 
@@ -111,7 +119,11 @@ ROWS = [
     Row(
         "reshape",
         lambda x, shape: x.reshape(shape),
-        [Sample((2, 3, 4), shape=(-1, 2, 1, 2)), Sample((4, 6), shape=(6, 4)), Sample((0, 3), shape=(3, 0))],
+        [
+            Sample((2, 3, 4), shape=(-1, 2, 1, 2)),
+            Sample((4, 6), shape=(6, 4)),
+            Sample((0, 3), shape=(3, 0)),
+        ],
         ALL,
         [
             Bad(Sample((2, 3), shape=(4, -1)), ValueError, r"6 elements .* \(4, -1\)"),
@@ -124,27 +136,40 @@ ROWS = [
     Row(
         "transpose",
         lambda x, permutation: x.transpose(permutation),
-        [Sample((2, 3, 4), permutation=(-1, 0, 1)), Sample((70, 90), permutation=(1, 0)), Sample((0, 2), permutation=(1, 0))],
+        [
+            Sample((2, 3, 4), permutation=(-1, 0, 1)),
+            Sample((70, 90), permutation=(1, 0)),
+            Sample((0, 2), permutation=(1, 0)),
+        ],
         ALL,
         [Bad(Sample((2, 3), permutation=(0,)), ValueError, "not a permutation")],
     ),
     Row(
         "broadcast_to",
-        lambda x, shape: np.broadcast_to(x, shape),
+        np.broadcast_to,
         [Sample((3, 1), shape=(2, 3, 4)), Sample((1,), shape=(0,))],
         ALL,
         [
-            Bad(Sample((2, 3), shape=(4, 3)), ValueError, r"\(2, 3\) does not broadcast to \(4, 3\)"),
+            Bad(
+                Sample((2, 3), shape=(4, 3)), ValueError, r"\(2, 3\) does not broadcast to \(4, 3\)"
+            ),
             Bad(Sample((1,), shape=(2**40, 2**40)), MemoryError, r"2\*\*56"),
         ],
     ),
     Row(
         "slice",
         lambda x, start, size, step: x[window(start, size, step)],
-        [Sample((6, 7), start=(1, 6), size=(3, 3), step=(2, -2)), Sample((6,), start=(6,), size=(0,), step=(1,))],
+        [
+            Sample((6, 7), start=(1, 6), size=(3, 3), step=(2, -2)),
+            Sample((6,), start=(6,), size=(0,), step=(1,)),
+        ],
         ALL,
         [
-            Bad(Sample((4,), start=(2,), size=(3,), step=(1,)), IndexError, r"leaves the shape \(4,\)"),
+            Bad(
+                Sample((4,), start=(2,), size=(3,), step=(1,)),
+                IndexError,
+                r"leaves the shape \(4,\)",
+            ),
             Bad(Sample((4,), start=(0,), size=(3,), step=(2**62,)), IndexError, "leaves the shape"),
             Bad(Sample((4,), start=(0,), size=(3,), step=(0,)), ValueError, "zero"),
         ],
@@ -157,7 +182,7 @@ ROWS = [
     position("argmin", np.argmin),
     Row(
         "cumsum",
-        lambda x, axis: np.cumsum(x, axis),
+        np.cumsum,
         [Sample((3, 40), axis=-1), Sample((4, 5, 6), axis=1), Sample((0, 2), axis=0)],
         ALL,
         [Bad(Sample((2, 3), axis=2), ValueError, BAD_AXIS)],
@@ -188,7 +213,11 @@ ROWS = [
             Bad(Sample((4,), np.array([1, 4]), axis=0, wrap=True), IndexError, "index 4 .* size 4"),
             Bad(Sample((4,), np.array([-5]), axis=0, wrap=True), IndexError, "index -5"),
             Bad(Sample((4,), np.array([-1]), axis=0, wrap=False), IndexError, "index -1"),
-            Bad(Sample((4,), np.array([2**64 - 1], np.uint64), axis=0, wrap=True), IndexError, "index"),
+            Bad(
+                Sample((4,), np.array([2**64 - 1], np.uint64), axis=0, wrap=True),
+                IndexError,
+                "index",
+            ),
             Bad(Sample((0,), np.array([0]), axis=0, wrap=True), IndexError, "size 0"),
             Bad(Sample((4,), (2,), axis=0, wrap=True), TypeError, "integer dtype"),
             Bad(Sample((4, 2), np.zeros((1, 3), int), axis=0, wrap=True), ValueError, r"\(1, 3\)"),
@@ -199,19 +228,33 @@ ROWS = [
         scatter,
         [
             Sample((4, 5), indices((4, 9), -5, 5), (4, 9), axis=1, wrap=True, accumulate=True),
-            Sample((4, 5), indices((7, 5), 0, 4, "int32"), (7, 5), axis=0, wrap=False, accumulate=False),
+            Sample(
+                (4, 5), indices((7, 5), 0, 4, "int32"), (7, 5), axis=0, wrap=False, accumulate=False
+            ),
             Sample((4,), indices((0,), 0, 4), (0,), axis=0, wrap=False, accumulate=True),
         ],
         ALL,
         [
-            Bad(Sample((4,), np.array([4]), (1,), axis=0, wrap=True, accumulate=False), IndexError, "index 4"),
-            Bad(Sample((4,), np.array([0]), (2,), axis=0, wrap=True, accumulate=False), ValueError, "do not match"),
+            Bad(
+                Sample((4,), np.array([4]), (1,), axis=0, wrap=True, accumulate=False),
+                IndexError,
+                "index 4",
+            ),
+            Bad(
+                Sample((4,), np.array([0]), (2,), axis=0, wrap=True, accumulate=False),
+                ValueError,
+                "do not match",
+            ),
         ],
     ),
     Row(
         "concat",
         lambda *parts, axis: np.concatenate(parts, axis),
-        [Sample((2, 3), (2, 0), (2, 5), axis=-1), Sample((2, 3), axis=0), Sample((0,), (0,), axis=0)],
+        [
+            Sample((2, 3), (2, 0), (2, 5), axis=-1),
+            Sample((2, 3), axis=0),
+            Sample((0,), (0,), axis=0),
+        ],
         ALL,
         [Bad(Sample((2, 3), (3, 3), axis=1), ValueError, r"\(2, 3\) and \(3, 3\)")],
     ),
@@ -230,7 +273,7 @@ ROWS = [
     ),
     Row(
         "iota",
-        lambda size: np.arange(size),
+        lambda size: np.arange(0, size),
         [Sample(size=5), Sample(size=20_000), Sample(size=0)],
         ["int64"],
         [Bad(Sample(size=-1), ValueError, "negative")],
