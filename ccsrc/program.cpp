@@ -135,6 +135,8 @@ Tensors Program::run(const Tensors& inputs, const std::vector<bool>& given_up) c
     const int64_t offset = buffer.offset / item_size(output.type.dtype) + output.placement.offset;
     outputs.emplace_back(device_, output.type, buffer.storage,
                          Placement{output.placement.strides, offset});
+    // The passes drop copies, but another library's memory can change under us.
+    if (buffer.storage->is_borrowed()) outputs.back() = apply_one(kCopy, {outputs.back()});
   }
   return outputs;
 }

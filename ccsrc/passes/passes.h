@@ -6,7 +6,7 @@
 
 namespace mindcore::passes {
 
-// Removes nodes that no output needs.
+// Removes nodes that no output needs, except those that could report bad data.
 void remove_dead_code(Graph& graph);
 
 // Applies identities that are exact in floating point, and computes small constants.

@@ -77,7 +77,7 @@ Replacement drop_neutral_operands(const Node& node, Rewriter& rewriter) {
            rewriter.graph().shape(node.inputs[1 - side]) == rewriter.graph().shape(node.outputs[0]);
   };
   const auto operand = [&](size_t side) { return rewriter.tensor(node.inputs[side]); };
-  const auto opcode = node.op->opcode;
+  const McOpcode opcode = node.op->opcode.value();
   if ((opcode == MC_MUL || opcode == MC_DIV || opcode == MC_POW) && holds(1, 1))
     return Tensors{operand(0)};
   if (opcode == MC_MUL && holds(0, 1)) return Tensors{operand(1)};

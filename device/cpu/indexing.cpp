@@ -60,11 +60,11 @@ class Paster {
 // Pairs each element of a tensor shaped like the index with the element of a table that it names.
 class Lookup {
  public:
-  Lookup(const Node& node, const Operand& table, const Operand& partner)
+  Lookup(const Node& node, const Operand& table, Operand partner)
       : index_(node.inputs[1]),
         distinct_(index_),
         table_{table.dtype, index_.shape, table.strides},
-        partner_(partner),
+        partner_(std::move(partner)),
         limit_(table.shape[node.integer("axis")]),
         axis_stride_(std::exchange(table_.strides[node.integer("axis")], 0)),
         wrap_(node.integer("wrap") != 0) {

@@ -1,5 +1,6 @@
 // Kernels that walk every line along one axis: cumsum and argsort.
 #include <algorithm>
+#include <cmath>
 
 #include "device/cpu/kernel.h"
 #include "device/cpu/threads.h"
@@ -44,9 +45,7 @@ Kernel argsort_kernel(const Node& node) {
   const Lines out(node.outputs[0], node.integer("axis"));
   const auto goes_first = [descending = node.integer("descending") != 0](const Entry& a,
                                                                          const Entry& b) {
-    const auto below = [](T x, T y) {
-      return x < y || (y != y && x == x);
-    };  // NOLINT(misc-redundant-expression)
+    const auto below = [](T x, T y) { return x < y || (std::isnan(y) && !std::isnan(x)); };
     if (below(a.key, b.key)) return !descending;
     return below(b.key, a.key) ? descending : a.position < b.position;
   };

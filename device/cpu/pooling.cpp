@@ -1,6 +1,7 @@
 // Max and sum pooling and their adjoints. They keep whatever channel block their input has, and
 // vectorise across it.
 #include <algorithm>
+#include <cmath>
 #include <limits>
 
 #include "device/cpu/kernel.h"
@@ -44,8 +45,7 @@ struct PlanePooler {
       const T value = x[in];
       const T best = y[out];
       const int32_t best_position = positions[out];
-      const bool wins = (!(value <= best) & (best == best)) |
-                        (best_position < 0);  // NOLINT(misc-redundant-expression)
+      const bool wins = (!(value <= best) & !std::isnan(best)) | (best_position < 0);
       y[out] = wins ? value : best;
       positions[out] = wins ? position : best_position;
     });

@@ -125,7 +125,7 @@ To saturated(From a) {
   constexpr To kGreatest = std::numeric_limits<To>::max();
   if (a >= static_cast<From>(kGreatest)) return kGreatest;
   if (a <= static_cast<From>(kLeast)) return kLeast;
-  return a != a ? 0 : static_cast<To>(a);
+  return std::isnan(a) ? 0 : static_cast<To>(a);
 }
 
 }  // namespace mindcore::cpu::MC_ISA

@@ -42,18 +42,11 @@ class Window {
   template <typename Visit>
   void for_each_run(const Visit& visit) const {
     const auto& [depth, height, width] = axes_;
-    for (int64_t tap = 0, taps = kernel_size(); tap < taps; ++tap) {
-      const Reach z = depth.reach(tap / width.kernel / height.kernel);
-      const Reach y = height.reach(tap / width.kernel % height.kernel);
-      const Reach x = width.reach(tap % width.kernel);
-      if (x.first >= x.last) continue;
-      for (int64_t d = z.first; d < z.last; ++d) {
-        for (int64_t h = y.first; h < y.last; ++h) {
-          const int64_t input_row =
-              (d * depth.stride + z.shift) * height.input + h * height.stride + y.shift;
-          visit(Run{tap, (d * height.output + h) * width.output + x.first,
-                    input_row * width.input + x.first * width.stride + x.shift, x.last - x.first,
-                    width.stride});
+    for (int64_t i = depth.first_tap(); i < depth.last_tap(); ++i) {
+      for (int64_t j = height.first_tap(); j < height.last_tap(); ++j) {
+        for (int64_t k = width.first_tap(); k < width.last_tap(); ++k) {
+          const int64_t tap = (i * height.kernel + j) * width.kernel + k;
+          visit_runs(tap, depth.reach(i), height.reach(j), width.reach(k), visit);
         }
       }
     }
@@ -75,12 +68,33 @@ class Window {
     int64_t dilation = 1;
     int64_t pad_before = 0;
 
+    // Taps outside this range touch only padding.
+    int64_t first_tap() const {
+      return std::max<int64_t>(pad_before - (output - 1) * stride, 0) / dilation;
+    }
+    int64_t last_tap() const { return std::min(kernel, ceil_div(input + pad_before, dilation)); }
+
     Reach reach(int64_t tap) const {
       const int64_t shift = tap * dilation - pad_before;
       return {ceil_div(std::max<int64_t>(-shift, 0), stride),
               std::min(output, ceil_div(std::max<int64_t>(input - shift, 0), stride)), shift};
     }
   };
+
+  template <typename Visit>
+  void visit_runs(int64_t tap, Reach z, Reach y, Reach x, const Visit& visit) const {
+    const auto& [depth, height, width] = axes_;
+    if (x.first >= x.last) return;
+    for (int64_t d = z.first; d < z.last; ++d) {
+      for (int64_t h = y.first; h < y.last; ++h) {
+        const int64_t input_row =
+            (d * depth.stride + z.shift) * height.input + h * height.stride + y.shift;
+        visit(Run{tap, (d * height.output + h) * width.output + x.first,
+                  input_row * width.input + x.first * width.stride + x.shift, x.last - x.first,
+                  width.stride});
+      }
+    }
+  }
 
   std::array<Axis, 3> axes_;
 };

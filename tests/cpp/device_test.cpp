@@ -34,9 +34,9 @@ const McDeviceApi& plain_api() {
 class PlainDevice : public testing::Test {
  protected:
   void SetUp() override { Device::open(plain_api(), 0).make_current(); }
-  void TearDown() override { real_.make_current(); }
+  void TearDown() override { real_device.make_current(); }
 
-  const Device& real_ = Device::current();
+  const Device& real_device = Device::current();
 };
 
 TEST_F(PlainDevice, GetsTheOpsOfACompiledGraphSingly) {
@@ -49,7 +49,7 @@ TEST_F(PlainDevice, GetsTheOpsOfACompiledGraphSingly) {
   EXPECT_EQ(std::ranges::count(prepared_ops, "exp"), 1);
 
   const Tensors eager = body(sample_inputs(graph));
-  real_.make_current();
+  real_device.make_current();
   const Tensors expected = body(sample_inputs(graph));
   expect_close(results, expected);
   expect_close(eager, expected);
@@ -64,10 +64,10 @@ TEST_F(PlainDevice, AnOpThatItLacksRaises) {
 
 TEST_F(PlainDevice, MixingDevicesNamesBoth) {
   const Tensor there = sample_tensor({3});
-  real_.make_current();
+  real_device.make_current();
   EXPECT_EQ((there * 2).device().name(), "Plain:0");
   EXPECT_EQ(error_of([&] { there + sample_tensor({3}); }),
-            "add: the inputs are on different devices, Plain:0 and " + real_.name());
+            "add: the inputs are on different devices, Plain:0 and " + real_device.name());
 }
 
 TEST(Plugin, IsRefusedIfItDoesNotFit) {

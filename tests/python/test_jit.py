@@ -2,10 +2,14 @@
 
 import collections
 import dataclasses
+import datetime
+import functools
 import gc
 import random
+import sys
 import threading
 import time
+import types
 import warnings
 import weakref
 
@@ -15,7 +19,7 @@ from comparing import assert_same
 
 import mindcore
 from mindcore import _C, JitFallbackWarning, Tensor, grad, jit, nn, ops
-from mindcore.capture.jit import MAX_SIGNATURES
+from mindcore.capture.jit import CALLS_PER_GRAPH, MAX_SIGNATURES
 
 FACTOR = 10
 
@@ -182,6 +186,49 @@ class TestPythonStateIsNeverStale:
             lambda: setattr(options, "weight_1", 20),
         )
 
+    def test_module_that_the_function_imports(self, monkeypatch):
+        module = types.ModuleType("some_settings")
+        module.a = 10
+        monkeypatch.setitem(sys.modules, "some_settings", module)
+
+        def function(x):
+            import some_settings
+
+            return some_settings.a * x**2
+
+        self.check(function, lambda: setattr(module, "a", 20))
+
+    def test_package_named_like_a_standard_one(self, monkeypatch, tmp_path):
+        module = types.ModuleType("code")
+        module.__file__ = str(tmp_path / "code.py")
+        monkeypatch.setitem(sys.modules, "code", module)
+        exec("a = 10\ndef function(x): return a * x**2", vars(module))
+        self.check(module.function, lambda: setattr(module, "a", 20))
+
+    @pytest.mark.parametrize(
+        "make", [lambda: mindcore.Parameter(floats(0)), lambda: types.ModuleType("m")]
+    )
+    def test_attribute_that_appears(self, make):
+        owner = make()
+        self.check(lambda x: getattr(owner, "a", 10) * x**2, lambda: setattr(owner, "a", 20))
+
+    def test_inherited_attribute_overridden_later(self):
+        derived = type("Derived", (type("Base", (), {"a": 10}),), {})
+        options = derived()
+        self.check(lambda x: options.a * x**2, lambda: setattr(derived, "a", 20))
+
+    @pytest.mark.parametrize("wrap", [collections.ChainMap, types.MappingProxyType, lambda d: d])
+    def test_wrapped_mapping(self, wrap):
+        inner = collections.UserDict(a=10)
+        options = wrap(inner)
+        self.check(lambda x: options["a"] * x**2, lambda: inner.update(a=20))
+
+    @pytest.mark.parametrize("size", [None, 4])
+    def test_cached_result(self, size):
+        options = functools.lru_cache(size)(lambda: {"a": 10})
+        options()
+        self.check(lambda x: options()["a"] * x**2, lambda: options().update(a=20))
+
     def test_tensor_contents(self):
         a = floats(10)
         self.check(lambda x: a * x**2, lambda: ops.assign(a, floats(20)))
@@ -272,7 +319,7 @@ class TestWrites:
         if warmed:
             warm(function, floats(0), floats(0))
         x = floats(0)
-        results, messages = fallback_messages(lambda: listed(function(x, x)))
+        results, messages = fallback_messages(lambda: listed(function(x, x[:])))
         assert results == [[1], [2], [3], [4], [5]]
         assert ["another name" in str(w.message) for w in messages] == [True]
 
@@ -369,6 +416,8 @@ class TestFallback:
             lambda: random.random() + 1,
             np.random.default_rng(0).random,
             time.perf_counter,
+            lambda: np.random.default_rng().random(),
+            lambda: datetime.datetime.now().timestamp(),
         ],
     )
     def test_host_randomness_and_clocks(self, draw):
@@ -385,8 +434,9 @@ class TestFallback:
         assert results == list(range(12))
         assert "different work" in str(warning.message)
 
-    def test_print(self, capsys):
-        function = jit(lambda x: print("called") or x)
+    @pytest.mark.parametrize("say", [print, functools.partial(print, flush=True)])
+    def test_print(self, capsys, say):
+        function = jit(lambda x: say("called") or x)
         fallback_messages(lambda: function(floats(1)))
         assert capsys.readouterr().out == "called\n" * 5
 
@@ -425,6 +475,17 @@ class TestFallback:
         results, (warning,) = fallback_messages(call, 40)
         assert results == list(range(1, 41))
         assert "`options`" in str(warning.message)
+
+    def test_compiling_is_rationed_and_resumes(self):
+        function = Counted(lambda x: x + 1)
+        sizes = random.Random(0)
+        _, (warning,) = fallback_messages(lambda: function(ops.ones(sizes.randrange(200))), 300)
+        assert "keeps changing" in str(warning.message)
+        for _ in range(2 * CALLS_PER_GRAPH):
+            function(ops.ones(999))
+        runs = function.runs
+        function(ops.ones(999))
+        assert function.runs == runs
 
 
 def test_state_that_is_set_up_on_the_first_call_compiles_afterwards():
@@ -495,3 +556,78 @@ def test_a_long_graph_needs_no_deep_recursion():
 
     value, slope = jit(mindcore.value_and_grad(function))(floats(0))
     assert (listed(value), listed(slope)) == ([20_000], [1])
+
+
+def test_identity_among_arguments_and_results_is_kept():
+    @jit
+    def function(query, key):
+        y = query + 1 if query is key else query - 1
+        return y, y, key
+
+    x = floats(1)
+    for key, expected in [(x, 2), (floats(1), 0)]:
+        first, second, returned = warm(function, x, key)
+        assert (listed(first), first is second, returned is key) == ([expected], True, True)
+
+
+def test_an_argument_keeps_its_attributes():
+    x = floats(1)
+    x.scale = 3
+    assert listed(warm(jit(lambda x: x * x.scale), x)) == [3]
+
+
+def test_keys_that_compare_equal_get_their_own_graphs():
+    function = jit(lambda table: [x * key for key, x in table.items()])
+    found = [warm(function, {key: Tensor([1])})[0].dtype for key in (1, 1.0)]
+    assert found == [mindcore.int64, mindcore.float32]
+
+
+def test_a_copy_does_not_share_a_numpy_array():
+    array, previous = np.zeros(1, np.float32), mindcore.Parameter(floats(0))
+
+    @jit
+    def change(x):
+        difference = x - previous
+        previous.set_data(x)
+        return difference
+
+    for array[0] in (1, 2, 3, 4):
+        assert listed(change(Tensor.from_numpy(array))) == [1]
+
+
+def test_a_bad_label_is_reported_even_if_the_loss_is_unused():
+    slope = jit(grad(ops.cross_entropy))
+    with pytest.raises(IndexError, match="index 7"):
+        slope(ops.ones((1, 3)), Tensor([7]))
+
+
+def test_a_step_that_sets_its_own_mode_stays_compiled():
+    net = nn.Dropout(p=0.5)
+    function = Counted(lambda x: net.set_train()(x * 2))
+    for _ in range(6):
+        for _ in range(10):
+            function(floats(1))
+        net.set_train(False)
+    assert function.runs == 6 + 2
+
+
+def test_a_users_counter_is_not_mistaken_for_ours():
+    class Trainer(nn.Cell):
+        def __init__(self):
+            super().__init__()
+            self.optimizer = nn.Adam([mindcore.Parameter(floats(1), "w")])
+            self.global_step = 0
+
+        def construct(self, gradient):
+            self.optimizer((gradient,))
+
+    trainer = Trainer()
+    function = Counted(trainer)
+    for trainer.global_step in range(50):
+        function(floats(1))
+    assert function.runs == 2
+
+
+def test_a_first_call_may_fill_a_cache():
+    table = functools.lru_cache(lambda size: ops.ones(size) * 2)
+    assert listed(warm(jit(lambda x: x * table(1), fullgraph=True), floats(3))) == [6]

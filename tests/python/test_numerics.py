@@ -260,3 +260,8 @@ def test_exp_reaches_zero_and_infinity():
     with np.errstate(over="ignore"):
         expected = np.exp(x.asnumpy().astype(np.float64)).astype(np.float32)
     np.testing.assert_allclose(ops.exp(x).asnumpy(), expected, rtol=1e-6, atol=0)
+
+
+def test_a_window_far_larger_than_its_input():
+    pooled = mindcore.nn.MaxPool2d(10**6, 1, "same")(Tensor(np.float32([[[[1, 2], [4, 3]]]])))
+    assert_same(pooled, np.full((1, 1, 2, 2), 4, np.float32))

@@ -25,20 +25,23 @@ def is_constant(leaf: object) -> bool:
 class Arguments:
     """Plain tensors count by shape and dtype, constants by value, and the rest by identity.
 
-    The rest includes Parameters: the function sees those themselves, as it sees the ones that it
-    closes over.
+    The rest includes Parameters, and tensors that have been given attributes: the function sees
+    those themselves, as it sees the ones that it closes over.
     """
 
     def __init__(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
         self.args, self.kwargs = args, kwargs
         self._leaves, self._structure = tree.flatten((args, kwargs))
         self.tensors: list[Tensor] = []
+        self._places: dict[int, int] = {}  # in `tensors`, by id: one that is passed twice is one
         self.objects: list[object] = []
         parts: list[Any] = [self._structure]
         for leaf in self._leaves:
-            if type(leaf) is Tensor:
-                self.tensors.append(leaf)
-                parts.append((leaf.shape, leaf.dtype, leaf.device))
+            if type(leaf) is Tensor and not leaf.__dict__:
+                place = self._places.setdefault(id(leaf), len(self.tensors))
+                if place == len(self.tensors):
+                    self.tensors.append(leaf)
+                parts.append((place, leaf.shape, leaf.dtype, leaf.device))
             elif is_constant(leaf):
                 # repr tells -0.0 from 0.0, and makes NaN equal itself.
                 parts.append((type(leaf), leaf if isinstance(leaf, _BY_VALUE) else repr(leaf)))
@@ -49,8 +52,8 @@ class Arguments:
 
     def with_tensors(self, tensors: Sequence[Tensor]) -> tuple[tuple[Any, ...], dict[str, Any]]:
         """Copies of the arguments, with other tensors in the places of ours."""
-        supply = iter(tensors)
-        leaves = [next(supply) if type(leaf) is Tensor else leaf for leaf in self._leaves]
+        places = self._places
+        leaves = [tensors[places[id(x)]] if id(x) in places else x for x in self._leaves]
         args, kwargs = tree.unflatten(self._structure, leaves)
         return args, kwargs
 

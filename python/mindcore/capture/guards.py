@@ -10,16 +10,17 @@ from __future__ import annotations
 
 import collections
 import functools
-import random
+import gc
 import sys
 import types
 import weakref
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, ItemsView, Iterable, KeysView, Mapping, ValuesView
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from mindcore import _C
+from mindcore.capture import objects
 from mindcore.common.dtype import Type
 
 # Past these, checking would cost more than compiling gains.
@@ -30,13 +31,23 @@ MAX_ARRAY_BYTES = 16 << 20
 _ITEM, _CELL, _SEQUENCE, _MAPPING, _LENGTH, _CALL = range(6)
 
 _IMMUTABLE = (type(None), bool, int, float, complex, str, bytes, range, np.generic, np.dtype, Type)
-_TRUSTED_PACKAGES = frozenset({"numpy", *sys.stdlib_module_names})
 _REFLECTION = frozenset({"getattr", "vars", "attrgetter", "__dict__", "dir"})
+# Native objects that show or hold other objects without giving access to them.
+_HOLDERS: tuple[type, ...] = (
+    types.MappingProxyType,
+    KeysView,
+    ValuesView,
+    ItemsView,
+    functools._lru_cache_wrapper,
+)
 _LIFECYCLE = frozenset({"__init__", "__new__", "__del__", "__init_subclass__", "__class__"})
 
 
-class TooMuchStateError(Exception):
-    """The function reaches more Python state than can be guarded."""
+_Waiting = dict[str, list[Callable[[], None]]]
+
+
+class UnguardableError(Exception):
+    """The function reaches Python state that cannot be guarded."""
 
 
 class Guard(NamedTuple):
@@ -62,86 +73,20 @@ def first_change(guards: list[Guard]) -> str | None:
     return None if failed is None else str(failed.label)
 
 
-def host_random_state() -> object:
-    """Differs after a draw from the global generators of Python or NumPy."""
-    numpy_random = sys.modules.get("numpy.random")
-    return random.getstate(), numpy_random and _generator_state(numpy_random)
-
-
-def _generator_state(generator: Any) -> str:
-    if hasattr(generator, "getstate"):
-        return repr(generator.getstate())
-    if not hasattr(generator, "get_state"):
-        return repr(generator.bit_generator.state)
-    state = generator.get_state(legacy=False)
-    return repr(
-        (state["has_gauss"], {k: np.asarray(v).tobytes() for k, v in state["state"].items()})
-    )
-
-
-def _fingerprint(subject: Any) -> object:
-    """A value that changes with a mutable object that no cheaper guard fits."""
-    if isinstance(subject, np.ndarray):
-        return subject.shape, subject.dtype, subject.tobytes()
-    if isinstance(subject, set):
-        return frozenset(subject)
-    if isinstance(subject, bytearray):
-        return bytes(subject)
-    if isinstance(subject, collections.deque | collections.OrderedDict):
-        return tuple(map(id, subject))
-    return _generator_state(subject)
-
-
-def _has_fingerprint(subject: object, expected: object) -> bool:
-    return _fingerprint(subject) == expected
-
-
-def _has_slot(place: tuple[object, Any], expected: object) -> bool:
-    return _slot_value(*place) is expected
-
-
-def _slot_value(owner: object, slot: Any) -> object:
-    try:
-        return slot.__get__(owner)
-    except AttributeError:
-        return slot
-
-
-def _package_of(module_name: object) -> str:
-    return module_name.partition(".")[0] if isinstance(module_name, str) else ""
-
-
-def _is_trusted(module_name: object) -> bool:
-    return _package_of(module_name) in _TRUSTED_PACKAGES
-
-
-def _is_trusted_class(kind: type) -> bool:
-    # A class that the standard library builds for a user, as make_dataclass does, is the user's.
-    is_builtin = kind.__module__ == "builtins"
-    exported = getattr(sys.modules.get(kind.__module__), "__dict__", {}).get(kind.__name__)
-    return is_builtin or (_is_trusted(kind.__module__) and exported is kind)
-
-
-@functools.lru_cache(maxsize=4096)
-def _names_in(code: types.CodeType) -> frozenset[str]:
-    names = set(code.co_names)
-    for constant in code.co_consts:
-        if isinstance(constant, types.CodeType):
-            names |= _names_in(constant)
-        elif isinstance(constant, str) and constant.isidentifier():
-            names.add(constant)  # as in getattr(self, "scale")
-    return frozenset(names)
-
-
 class _Search:
     def __init__(self, roots: Mapping[str, object]) -> None:
         self.guards: list[Guard] = []
         self._seen: dict[int, object] = {}
         self._pending = [(value, label) for label, value in roots.items()]
-        self._names: set[str] = set()
+        self._names: set[str] = set()  # in any reached code
+        self._user_names: set[str] = set()
         self._follows_every_name = False
         # For each attribute name that no code has mentioned yet, what to do once some does.
-        self._waiting: dict[str, list[Callable[[], None]]] = collections.defaultdict(list)
+        self._waiting: _Waiting = collections.defaultdict(list)
+        self._waiting_for_user: _Waiting = collections.defaultdict(list)
+        self._known_to_us: Callable[[type], frozenset[str]] = functools.cache(
+            objects.names_in_our_bases
+        )
         self._seen_classes: set[type] = set()
         self._seen_globals: set[tuple[int, str]] = set()
         while self._pending:
@@ -156,15 +101,20 @@ class _Search:
             return
         self._seen[id(value)] = value
         if len(self._seen) > MAX_OBJECTS:
-            raise TooMuchStateError(f"it reaches more than {MAX_OBJECTS} Python objects")
+            raise UnguardableError(f"it reaches more than {MAX_OBJECTS} Python objects")
         if isinstance(value, types.FunctionType):
             self._visit_function(value)
         elif isinstance(value, types.ModuleType):
-            if not _is_trusted(value.__name__) and _package_of(value.__name__) != "mindcore":
+            if (
+                not objects.is_trusted(value.__name__)
+                and objects.package_of(value.__name__) != "mindcore"
+            ):
                 self._follow_attributes(vars(value), label)
         elif isinstance(value, type):
             self._visit_class(value)
-            if _package_of(value.__module__) != "mindcore":  # The code may create an instance.
+            if (
+                objects.package_of(value.__module__) != "mindcore"
+            ):  # The code may create an instance.
                 for base in value.__mro__:
                     self._reach(vars(base).get("__init__"), label)
         elif not self._visit_wrapper(value, label):
@@ -178,7 +128,11 @@ class _Search:
         elif isinstance(value, types.BuiltinMethodType):
             parts = [value.__self__]  # as in `append = log.append`
         elif isinstance(value, functools.partial):
+            if value.func is print:  # Tracing notices print only when Python code calls it.
+                raise UnguardableError(f"it can print through `{label}`")
             parts = value.func, value.args, value.keywords
+        elif isinstance(value, _HOLDERS):
+            parts = gc.get_referents(value)
         elif isinstance(value, property):
             parts = value.fget, value.fset
         elif isinstance(value, staticmethod | classmethod):
@@ -201,10 +155,10 @@ class _Search:
             self.guards.append(Guard(_CELL, cell, name, content, name))
             self._reach(content, name)
         module = function.__globals__.get("__name__")
-        if _is_trusted(module):
+        if objects.is_trusted(module):
             return
-        names = _names_in(code)
-        if _package_of(module) != "mindcore":  # Our own globals never change.
+        names = objects.names_in(code)
+        if objects.package_of(module) != "mindcore":  # Our own globals never change.
             self._reach(function.__defaults__, f"a default of {function.__name__}")
             self._reach(function.__kwdefaults__, f"a default of {function.__name__}")
             self._follow_attributes(vars(function), function.__name__)
@@ -212,10 +166,18 @@ class _Search:
                 if (id(function.__globals__), name) not in self._seen_globals:
                     self._seen_globals.add((id(function.__globals__), name))
                     self._guard_item(function.__globals__, name, name)
+            package = function.__globals__.get("__package__")
+            for name in names:  # The code may import a module itself.
+                self._reach(sys.modules.get(name) or sys.modules.get(f"{package}.{name}"), name)
             self._follows_every_name |= not names.isdisjoint(_REFLECTION)
+            self._user_names |= names
+            self._release(self._waiting_for_user, names)
         self._names |= names
-        for name in list(self._waiting) if self._follows_every_name else names:
-            for follow in self._waiting.pop(name, ()):
+        self._release(self._waiting, names)
+
+    def _release(self, waiting: _Waiting, names: Iterable[str]) -> None:
+        for name in list(waiting) if self._follows_every_name else names:
+            for follow in waiting.pop(name, ()):
                 follow()
 
     def _visit_contents(self, value: Any, label: str) -> None:
@@ -223,31 +185,36 @@ class _Search:
             flat = tuple(part for item in dict.items(value) for part in item)
             self.guards.append(Guard(_MAPPING, value, None, flat, label))
             for key, item in dict.items(value):
+                self._reach(key, f"a key of {label}")
                 self._reach(item, f"{label}[{key!r}]" if isinstance(key, str | int) else label)
+        elif isinstance(value, collections.UserDict | collections.UserList | collections.ChainMap):
+            self._guard_item(vars(value), "maps" if "maps" in vars(value) else "data", label)
         elif isinstance(value, list | tuple | set | frozenset | collections.deque):
             if len(value) > MAX_OBJECTS:
-                raise TooMuchStateError(f"`{label}` has more than {MAX_OBJECTS} items")
+                raise UnguardableError(f"`{label}` has more than {MAX_OBJECTS} items")
             if isinstance(value, list):
                 self.guards.append(Guard(_SEQUENCE, value, None, tuple(value), label))
             for index, item in enumerate(value):
                 self._reach(item, f"{label}[{index}]")
         elif isinstance(value, np.ndarray) and value.nbytes > MAX_ARRAY_BYTES:
-            raise TooMuchStateError(f"the array `{label}` has more than {MAX_ARRAY_BYTES} bytes")
+            raise UnguardableError(f"the array `{label}` has more than {MAX_ARRAY_BYTES} bytes")
         mutable = (np.ndarray, set, bytearray, collections.deque, collections.OrderedDict)
         is_generator = type(value).__name__ in ("Generator", "RandomState", "Random")
-        if isinstance(value, mutable) or (is_generator and _is_trusted(type(value).__module__)):
-            self.guards.append(Guard(_CALL, _has_fingerprint, value, _fingerprint(value), label))
+        if isinstance(value, mutable) or (
+            is_generator and objects.is_trusted(type(value).__module__)
+        ):
+            self.guards.append(
+                Guard(_CALL, objects.has_fingerprint, value, objects.fingerprint(value), label)
+            )
 
     def _visit_instance(self, value: object, label: str) -> None:
         kind = type(value)
         self._visit_class(kind)
-        if _is_trusted_class(kind) and kind.__name__ not in ("SimpleNamespace", "Namespace"):
+        if objects.is_trusted_class(kind) and kind.__name__ not in ("SimpleNamespace", "Namespace"):
             return
         attributes = getattr(value, "__dict__", None)
         if isinstance(attributes, dict):
-            if not isinstance(value, _C.TensorBase):
-                self.guards.append(Guard(_LENGTH, attributes, None, len(attributes), label))
-            self._follow_attributes(attributes, label)
+            self._follow_attributes(attributes, label, self._known_to_us(kind))
         for base in kind.__mro__:
             if "__slots__" in vars(base):
                 for name, slot in vars(base).items():
@@ -258,10 +225,12 @@ class _Search:
 
     def _visit_class(self, kind: type) -> None:
         for base in kind.__mro__:
-            if base in self._seen_classes or _is_trusted_class(base):
+            if base in self._seen_classes or objects.is_trusted_class(base):
                 continue
             self._seen_classes.add(base)
-            is_ours = _package_of(base.__module__) == "mindcore"
+            is_ours = objects.package_of(base.__module__) == "mindcore"
+            if not is_ours:
+                self._guard_length(vars(base), base.__name__)
             for name, member in vars(base).items():
                 label = f"{base.__name__}.{name}"
                 follow = (
@@ -274,16 +243,27 @@ class _Search:
                 elif callable(member) and name not in _LIFECYCLE:
                     follow()  # Operators and calls use these without naming them.
 
-    def _follow_attributes(self, attributes: Mapping[str, object], label: str) -> None:
-        for name in list(attributes):
+    def _follow_attributes(
+        self,
+        attributes: Mapping[str, object],
+        label: str,
+        known_to_us: frozenset[str] = frozenset(),
+    ) -> None:
+        self._guard_length(attributes, label)
+        for name, value in list(attributes.items()):
             guard = functools.partial(self._guard_item, attributes, name, f"{label}.{name}")
-            self._when_named(name, guard)
+            # That our optimizers mention `global_step` says nothing about a user's own counter.
+            self._when_named(name, guard, by_user=name not in known_to_us and not callable(value))
 
-    def _when_named(self, name: str, follow: Callable[[], None]) -> None:
-        if self._follows_every_name or name in self._names:
+    def _when_named(self, name: str, follow: Callable[[], None], by_user: bool = False) -> None:
+        if self._follows_every_name or name in (self._user_names if by_user else self._names):
             follow()
         else:
-            self._waiting[name].append(follow)
+            (self._waiting_for_user if by_user else self._waiting)[name].append(follow)
+
+    def _guard_length(self, attributes: Mapping[str, object], label: str) -> None:
+        """A new attribute may shadow an inherited one, or replace getattr's default."""
+        self.guards.append(Guard(_LENGTH, attributes, None, len(attributes), label))
 
     def _guard_item(self, mapping: Mapping[str, object], name: str, label: str) -> None:
         value = mapping.get(name, name)
@@ -291,7 +271,7 @@ class _Search:
         self._reach(value, label)
 
     def _guard_slot(self, owner: object, slot: Any, label: str) -> None:
-        value = _slot_value(owner, slot)
+        value = objects.slot_value(owner, slot)
         label = f"{label}.{slot.__name__}"
-        self.guards.append(Guard(_CALL, _has_slot, (owner, slot), value, label))
+        self.guards.append(Guard(_CALL, objects.has_slot, (owner, slot), value, label))
         self._reach(value, label)

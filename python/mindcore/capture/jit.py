@@ -20,7 +20,9 @@ from mindcore.context import settings
 MAX_SIGNATURES = 32  # kept per function; the least recently used goes first
 MAX_VARIANTS = 8  # of one signature, for different Python state such as training and evaluation
 MAX_ATTEMPTS = 3  # a first call may set up state, so one obstacle is not final
-MAX_UNUSED_TRACES = 16  # in a row, before we conclude that something changes on every call
+# Compiling is rationed, so that arguments or state that keep changing cost little: a function may
+# compile MAX_SIGNATURES graphs at once, and after that one for this many calls.
+CALLS_PER_GRAPH = 32
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -101,7 +103,7 @@ class MethodCaches(dict[Callable[..., Any], "GraphCache"], guards.Unguarded):
 class _Signature:
     variants: list[TracedCall] = dataclasses.field(default_factory=list)
     failures: int = 0
-    unused_traces: int = 0
+
     is_eager: bool = False
 
 
@@ -113,52 +115,51 @@ class GraphCache(guards.Unguarded):
         self._quiet = quiet
         self._has_warned = False
         self._signatures: OrderedDict[Hashable, _Signature] = OrderedDict()
-        self._new_signatures_in_a_row = 0
+        self._allowance = float(MAX_SIGNATURES)
         self._lock = threading.Lock()
 
     def call(
         self, function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
     ) -> Any:
         call = Arguments(args, kwargs)
-        signature = self._signature_of(function, call)
-        if signature is None or signature.is_eager:
+        key = call.key, settings.device_target, settings.device_id
+        with self._lock:
+            self._allowance = min(self._allowance + 1 / CALLS_PER_GRAPH, MAX_SIGNATURES)
+            if (signature := self._signatures.get(key)) is not None:
+                self._signatures.move_to_end(key)
+        signature = signature or _Signature()
+        if signature.is_eager:
             return function(*args, **kwargs)
+
         changed = None
         for variant in signature.variants:
             changed = guards.first_change(variant.guards)
             if changed is None:
-                signature.unused_traces = 0
-                if variant.confirmed:
-                    return self._run(function, variant, call)
-                return self._trace(function, signature, call, variant)
-        signature.unused_traces += 1
-        if changed is not None and signature.unused_traces > MAX_UNUSED_TRACES:
-            self._report(function, Obstacle.here(f"`{changed}` has a new value on every call"))
-            signature.is_eager = True
-            return function(*args, **kwargs)
-        return self._trace(function, signature, call, None)
+                if not variant.confirmed:
+                    return self._trace(function, signature, call, variant)
+                signature.failures = 0
+                return self._run(function, variant, call)
 
-    def _signature_of(self, function: Callable[..., Any], call: Arguments) -> _Signature | None:
-        """None while arguments keep changing, because compiling each call would only be slower."""
-        key = call.key, settings.device_target, settings.device_id
+        if self._allowance < 1 and not self._fullgraph:
+            self._report(function, Obstacle.here(self._what_changes(function, call, changed)))
+            return function(*args, **kwargs)
+        self._allowance -= 1
         with self._lock:
-            if (signature := self._signatures.get(key)) is not None:
-                self._signatures.move_to_end(key)
-                self._new_signatures_in_a_row = 0
-                return signature
-            previous = cast("Any", next(reversed(self._signatures), None))
-            signature = self._signatures[key] = _Signature()
+            signature = self._signatures.setdefault(key, signature)
             if len(self._signatures) > MAX_SIGNATURES:
                 self._signatures.popitem(last=False)
-            self._new_signatures_in_a_row += 1
-            if self._new_signatures_in_a_row <= MAX_UNUSED_TRACES or self._fullgraph:
-                return signature
-        name = call.changed_name(previous[0], function)
-        self._report(
-            function,
-            Obstacle.here(f"{name} differs on every call; pass it as a Tensor of one shape"),
+        return self._trace(function, signature, call, None)
+
+    def _what_changes(
+        self, function: Callable[..., Any], call: Arguments, state: str | None
+    ) -> str:
+        if state is not None:
+            return f"`{state}` keeps changing"
+        with self._lock:
+            previous = cast("Any", next(reversed(self._signatures)))
+        return (
+            f"{call.changed_name(previous[0], function)} keeps changing; pass Tensors of few shapes"
         )
-        return None
 
     def _trace(
         self,
@@ -175,20 +176,19 @@ class GraphCache(guards.Unguarded):
             signature.variants = [traced, *signature.variants[: MAX_VARIANTS - 1]]
         elif traced.agrees_with(first):
             first.confirmed = True
-            signature.failures = 0
             traced = first
         else:
             signature.variants = [x for x in signature.variants if x is not first]
             reason = "two calls with equal arguments and state did different work"
             self._note_failure(function, signature, Obstacle.here(reason))
-        outputs = traced.compiled.call(call.tensors + traced.hidden_inputs)
-        assert outputs is not None  # The trace would have stopped at an alias.
-        return traced.result(outputs)
+        ran, result = traced.run(call)
+        assert ran  # The trace would have stopped at an alias.
+        return result
 
     def _run(self, function: Callable[..., Any], variant: TracedCall, call: Arguments) -> Any:
-        outputs = variant.compiled.call(call.tensors + variant.hidden_inputs)
-        if outputs is not None:
-            return variant.result(outputs)
+        ran, result = variant.run(call)
+        if ran:
+            return result
         self._report(
             function, Obstacle.here("it writes to a tensor that it also gets under another name")
         )

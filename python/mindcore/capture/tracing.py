@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import builtins
 import contextlib
 import dataclasses
 import gc
@@ -12,11 +11,11 @@ import re
 import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from types import FrameType
+from types import FrameType, ModuleType
 from typing import Any, NamedTuple
 
 from mindcore import _C
-from mindcore.capture import guards
+from mindcore.capture import guards, objects
 from mindcore.capture.arguments import Arguments, ContainerWatch, is_constant
 from mindcore.common import tree
 from mindcore.common.tensor import Tensor
@@ -24,6 +23,15 @@ from mindcore.context import settings
 
 _PACKAGE = str(Path(__file__).parent.parent) + os.sep
 _graph_numbers = itertools.count()
+
+# Built-in functions and methods, by module, that write, read, or give a new answer each time.
+_HOST_EFFECTS = {
+    "builtins": ("print", "input"),
+    "_io": ("write", "writelines", "readline"),
+    "_csv": ("writerow", "writerows"),
+    "datetime": ("now", "utcnow", "today"),
+    "posix": ("urandom", "write", "system"),
+}
 
 
 class Obstacle(NamedTuple):
@@ -42,6 +50,12 @@ class Obstacle(NamedTuple):
         return cls(reason, frame.f_code.co_filename, frame.f_lineno)
 
 
+class _Place(NamedTuple):
+    """Stands for a returned tensor: its position among the graph's inputs, then its outputs."""
+
+    position: int
+
+
 @dataclasses.dataclass
 class TracedCall:
     """A graph, and the conditions under which it stands for the function."""
@@ -49,13 +63,18 @@ class TracedCall:
     compiled: _C.Compiled
     hidden_inputs: list[Tensor]
     guards: list[guards.Guard]
-    objects: list[object]  # keeps alive the arguments that the key holds by identity
+    held: list[object]  # keeps alive the arguments that the key holds by identity
     result_structure: tree.Structure
-    result_leaves: list[Any]  # with the class Tensor where the graph gives a tensor
+    result_leaves: list[Any]  # constants and _Places
     confirmed: bool = False  # by a second trace
 
-    def result(self, tensors: list[Tensor]) -> Any:
-        return _rebuild(self.result_structure, self.result_leaves, tensors)
+    def run(self, call: Arguments) -> tuple[bool, Any]:
+        """Whether it ran, and the result. It refuses a call that would write to an alias."""
+        inputs = call.tensors + self.hidden_inputs
+        outputs = self.compiled.call(inputs)
+        if outputs is None:
+            return False, None
+        return True, _rebuild(self.result_structure, self.result_leaves, inputs + outputs)
 
     def agrees_with(self, other: TracedCall) -> bool:
         return (
@@ -76,9 +95,9 @@ def trace(function: Callable[..., Any], name: str, call: Arguments) -> TracedCal
     try:
         roots = {f"argument {i}": leaf for i, leaf in enumerate(call.objects)}
         state = guards.collect({**roots, "self" if call.args else name: function})
-    except guards.TooMuchStateError as error:
+    except guards.UnguardableError as error:
         return RanEagerly(function(*call.args, **call.kwargs), Obstacle.here(str(error)))
-    random_state = guards.host_random_state()
+    random_state = objects.host_random_state()
 
     obstacles: list[Obstacle] = []
     capture = _C.Capture(call.tensors, lambda reason: obstacles.append(Obstacle.here(reason)))
@@ -91,17 +110,16 @@ def trace(function: Callable[..., Any], name: str, call: Arguments) -> TracedCal
             return RanEagerly(result, obstacles[0]._replace(may_pass=True))
         if not capture.is_recording:
             return RanEagerly(result, obstacles[0])
-        leaves, structure = tree.flatten(result)
-        capture.seal([leaf for leaf in leaves if isinstance(leaf, Tensor)])
+        structure, leaves = _seal(capture, result)
         if not capture.is_recording:
             return RanEagerly(result, obstacles[0])
-        leaves = [Tensor if type(leaf) is Tensor else leaf for leaf in leaves]
         del result
         if capture.has_leaks():
             gc.collect()  # Garbage in a cycle is no leak.
         if capture.has_leaks():
-            obstacle = Obstacle.here("it keeps a tensor outside its result")
-            return RanEagerly(_rebuild(structure, leaves, capture.run_eagerly()), obstacle)
+            obstacle = Obstacle.here("it keeps a tensor outside its result")._replace(may_pass=True)
+            tensors = call.tensors + capture.hidden_inputs() + capture.run_eagerly()
+            return RanEagerly(_rebuild(structure, leaves, tensors), obstacle)
         compiled = capture.finish(_dump_folder(name))
         return TracedCall(compiled, capture.hidden_inputs(), state, call.objects, structure, leaves)
     finally:
@@ -121,22 +139,27 @@ def _call_with_proxies(function: Callable[..., Any], call: Arguments, capture: _
 
 
 def _stop_if_impure(result: Any, random_state: object) -> None:
-    if guards.host_random_state() != random_state:
+    if objects.host_random_state() != random_state:
         _C.stop_tracing("it draws from the random numbers of Python or NumPy")
     for leaf in tree.flatten(result)[0]:
         if not isinstance(leaf, Tensor) and not is_constant(leaf):
             _C.stop_tracing(f"it returns a {type(leaf).__name__}, which a graph cannot rebuild")
 
 
+def _seal(capture: _C.Capture, result: Any) -> tuple[tree.Structure, list[Any]]:
+    """A tensor that is an input, or is returned twice, comes back as the same object."""
+    leaves, structure = tree.flatten(result)
+    tensors = {id(leaf): leaf for leaf in leaves if isinstance(leaf, Tensor)}
+    capture.seal(list(tensors.values()))
+    listed = [*capture.proxies(), *capture.hidden_inputs(), *tensors.values()]
+    places = {id(x): _Place(position) for position, x in reversed(list(enumerate(listed)))}
+    return structure, [places.get(id(leaf), leaf) for leaf in leaves]
+
+
 def _rebuild(structure: tree.Structure, leaves: list[Any], tensors: list[Tensor]) -> Any:
-    """A returned Parameter is given back as itself, and its copy from the graph is dropped."""
-    supply = iter(tensors)
-
-    def fill(leaf: Any) -> Any:
-        computed = next(supply) if leaf is Tensor or isinstance(leaf, Tensor) else None
-        return computed if leaf is Tensor else leaf
-
-    return tree.unflatten(structure, map(fill, leaves))
+    return tree.unflatten(
+        structure, [tensors[x.position] if type(x) is _Place else x for x in leaves]
+    )
 
 
 @contextlib.contextmanager
@@ -159,11 +182,9 @@ def _stopping_at_host_effects() -> Iterator[None]:
 
 def _has_host_effect(callee: Any) -> bool:
     owner = callee.__self__
-    if owner is builtins:
-        return callee.__name__ in ("print", "input")
-    if callee.__name__ in ("write", "writelines", "readline"):
-        return type(owner).__module__ == "_io"
-    return getattr(callee, "__module__", None) == "time"
+    kind = owner if isinstance(owner, type | ModuleType) else type(owner)
+    module = kind.__name__ if isinstance(kind, ModuleType) else kind.__module__
+    return module == "time" or callee.__name__ in _HOST_EFFECTS.get(module, ())
 
 
 def _dump_folder(name: str) -> bytes:

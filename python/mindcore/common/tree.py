@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 MAX_DEPTH = 64
 
 # None for a leaf; else the container's type, a dict's keys, and the children. It is hashable.
+# Keys come with their types, because 1 == 1.0.
 Structure: TypeAlias = "tuple[type, tuple[Any, ...], tuple[Structure, ...]] | None"
 
 
@@ -32,7 +33,7 @@ def map_leaves(function: Callable[[Any], Any], tree: object) -> Any:
 def _take_apart(tree: Any, leaves: list[Any], depth: int) -> Structure:
     kind = type(tree)
     if kind is dict or kind is OrderedDict:
-        keys, children = tuple(tree), tree.values()
+        keys, children = tuple([(key, type(key)) for key in tree]), tree.values()
     elif kind is list or kind is tuple or (isinstance(tree, tuple) and hasattr(kind, "_make")):
         keys, children = (), tree
     else:
@@ -49,6 +50,6 @@ def _put_together(structure: Structure, leaves: Iterator[Any]) -> Any:
     kind, keys, children = structure
     items = [_put_together(child, leaves) for child in children]
     if issubclass(kind, dict):
-        return kind(zip(keys, items, strict=True))
+        return kind((key, item) for (key, _), item in zip(keys, items, strict=True))
     build: Callable[[list[Any]], Any] = getattr(kind, "_make", kind)
     return build(items)
