@@ -15,6 +15,16 @@ inline const dnnl::engine& engine() {
   return *cpu;
 }
 
+inline void check(dnnl::status status) {
+  if (status == dnnl::status::out_of_memory) throw std::bad_alloc();
+  if (status != dnnl::status::success)
+    fail(MC_RUNTIME_ERROR, "oneDNN gave status ", static_cast<int>(status));
+}
+
+// The distance between a matrix's lines, in floats, that spreads them over all cache sets: an odd
+// number of cache lines.
+inline int64_t uncolliding_pitch(int64_t width) { return (ceil_div(width, 16) | 1) * 16; }
+
 // Scratch memory comes from our workspace, so that a primitive may run on several threads at once.
 inline dnnl::primitive_attr primitive_attributes() {
   dnnl::primitive_attr attributes;
@@ -45,6 +55,10 @@ struct PrimitiveCall {
     dnnl::memory::desc layout;
     int64_t operand = -1;
     int64_t workspace_offset = 0;
+
+    void* data(void* const* operands, std::byte* workspace) const {
+      return operand >= 0 ? operands[operand] : workspace + workspace_offset;
+    }
   };
 
   PrimitiveCall(const dnnl::primitive_desc_base& descriptor, std::vector<Argument> arguments,
@@ -59,8 +73,7 @@ struct PrimitiveCall {
   void operator()(void* const* operands, std::byte* workspace) const {
     std::unordered_map<int, dnnl::memory> memories;
     for (const Argument& argument : arguments) {
-      void* data = argument.operand >= 0 ? operands[argument.operand]
-                                         : workspace + argument.workspace_offset;
+      void* data = argument.data(operands, workspace);
       memories.emplace(argument.name, dnnl::memory(argument.layout, engine(), data));
     }
     dnnl::stream stream(engine());

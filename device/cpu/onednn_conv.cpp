@@ -2,8 +2,7 @@
 // compiler can keep activations in it; anything else is reordered here, through the workspace.
 #include <array>
 
-#include "device/cpu/convolution.h"
-#include "device/cpu/onednn.h"
+#include "device/cpu/onednn_taps.h"
 
 namespace mindcore::cpu {
 namespace {
@@ -93,9 +92,13 @@ Layout given_layout(const Convolution& conv, const Choice::Slot& slot) {
 
 Kernel conv_kernel(const Node& node) {
   const Convolution conv(node);
-  const Choice choice = choose(node, conv);
+  Choice choice = choose(node, conv);
+  const bool by_taps = TapProducts::suits(node, conv);
+  for (Choice::Slot& slot : choice.slots) {
+    if (by_taps) slot.layout = TapProducts::layout(conv.operands[slot.operand].shape);
+  }
   WorkspaceLayout workspace;
-  std::vector<PrimitiveCall> calls;
+  std::vector<decltype(Kernel::run)> calls;
   std::optional<PrimitiveCall> final_reorder;
   const auto reorder = [&](PrimitiveCall::Argument from, PrimitiveCall::Argument to) {
     from.name = DNNL_ARG_FROM;
@@ -118,13 +121,17 @@ Kernel conv_kernel(const Node& node) {
     if (&slot == &choice.slots.back()) {
       final_reorder = reorder(arguments.back(), given);
     } else {
-      calls.push_back(reorder(given, arguments.back()));
+      calls.emplace_back(reorder(given, arguments.back()));
     }
   }
-  calls.emplace_back(choice.descriptor, arguments, workspace);
-  if (final_reorder) calls.push_back(*final_reorder);
+  if (by_taps) {
+    calls.emplace_back(TapProducts(node, conv, arguments));
+  } else {
+    calls.emplace_back(PrimitiveCall(choice.descriptor, arguments, workspace));
+  }
+  if (final_reorder) calls.emplace_back(*final_reorder);
   return {[calls](void* const* operands, std::byte* scratch) {
-            for (const PrimitiveCall& call : calls) call(operands, scratch);
+            for (const auto& call : calls) call(operands, scratch);
           },
           workspace.size()};
 }

@@ -90,11 +90,22 @@ Kernel batched_product(const Node& node) {
           0, static_cast<float*>(operands[2]) + batch * a.rows * b.columns, b.columns);
       if (status != dnnl::status::success) outcome = status;
     });
-    if (outcome == dnnl::status::out_of_memory) throw std::bad_alloc();
-    if (outcome != dnnl::status::success) {
-      fail(MC_RUNTIME_ERROR, "oneDNN's sgemm gave status ", static_cast<int>(outcome.load()));
-    }
+    check(outcome);
   }};
+}
+
+// oneDNN multiplies some matrices without packing them. If steps along the depth are a multiple of
+// 1 KiB, they all fall into a few cache sets, which halves its speed. A copy with slightly longer
+// lines pays for itself once each element is used often enough.
+void spread_over_cache_sets(Operand& matrix, int64_t depth_axis, int64_t other_axis, int64_t uses) {
+  constexpr int64_t kCollidingPitch = 256;
+
+  constexpr int64_t kFewestUses = 48;
+  const int64_t width = matrix.shape[other_axis];
+  if (uses >= kFewestUses && matrix.size() == matrix.shape[depth_axis] * width &&
+      matrix.strides[other_axis] == 1 && matrix.strides[depth_axis] % kCollidingPitch == 0) {
+    matrix.strides[depth_axis] = uncolliding_pitch(width);
+  }
 }
 
 }  // namespace
@@ -107,6 +118,12 @@ Kernel make_onednn_matmul(const Node& node) {
     if (single ? stacked_rows(node.inputs[0]) : BlasMatrix::of(node.inputs[0]))
       wanted.inputs[0] = node.inputs[0];
     if (BlasMatrix::of(node.inputs[1])) wanted.inputs[1] = node.inputs[1];
+  }
+  if (single) {
+    Operand& a = wanted.inputs[0];
+    Operand& b = wanted.inputs[1];
+    spread_over_cache_sets(a, a.rank() - 1, a.rank() - 2, b.shape.back());
+    spread_over_cache_sets(b, b.rank() - 2, b.rank() - 1, a.size() / a.shape.back());
   }
   return make_staged(node, wanted, single ? single_product : batched_product);
 }

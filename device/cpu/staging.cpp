@@ -5,6 +5,14 @@
 
 namespace mindcore::cpu {
 
+namespace {
+
+int64_t span_bytes(const Operand& operand) {
+  return (operand.offset_of(operand.size() - 1, operand.rank()) + 1) * mc_item_size(operand.dtype);
+}
+
+}  // namespace
+
 Kernel make_staged(const Node& node, const Node& wanted, KernelMaker make) {
   struct Stage {
     size_t operand;
@@ -26,7 +34,7 @@ Kernel make_staged(const Node& node, const Node& wanted, KernelMaker make) {
       continue;
     Kernel copy = make_region(is_input ? copy_region(given, staged) : copy_region(staged, given));
     scratch_bytes = std::max(scratch_bytes, copy.workspace_bytes);
-    (is_input ? before : after).push_back({i, layout.reserve(staged.bytes()), std::move(copy)});
+    (is_input ? before : after).push_back({i, layout.reserve(span_bytes(staged)), std::move(copy)});
   }
   if (before.empty() && after.empty()) return inner;
 

@@ -41,13 +41,15 @@ def kernels(weight, groups):
 
 def conv(x, weight, groups, **geometry):
     patches = in_groups(unfold(x, taps(x.shape, weight.shape[2:], **geometry)), groups)
-    y = np.einsum("ngc...t,goct->ngo...", patches, kernels(weight, groups))
+    y = np.einsum("ngc...t,goct->ngo...", patches, kernels(weight, groups), optimize=True)
     return y.reshape(x.shape[0], weight.shape[0], *y.shape[3:])
 
 
 def conv_grad_input(y, weight, groups, shape, **geometry):
     table = taps(shape, weight.shape[2:], **geometry)
-    patches = np.einsum("ngo...,goct->ngc...t", in_groups(y, groups), kernels(weight, groups))
+    patches = np.einsum(
+        "ngo...,goct->ngc...t", in_groups(y, groups), kernels(weight, groups), optimize=True
+    )
     return fold(patches.reshape(*shape[:2], *table.shape), table, shape)
 
 
@@ -56,7 +58,7 @@ def conv_grad_weight(x, y, groups, shape, **geometry):
     outputs = math.prod(y.shape[2:])
     patches = patches.reshape(*patches.shape[:3], outputs, patches.shape[-1])
     cotangent = in_groups(y.reshape(*y.shape[:2], outputs), groups)
-    return np.einsum("ngcpt,ngop->goct", patches, cotangent).reshape(shape)
+    return np.einsum("ngcpt,ngop->goct", patches, cotangent, optimize=True).reshape(shape)
 
 
 def max_pool(x, **geometry):
@@ -103,6 +105,7 @@ CONVOLUTIONS = [
     ((1, 16, 5, 5), (16, 1, 3, 3), 16, geometry(2, 1, 1, 1, 1)),
     ((1, 2, 4, 5, 3), (3, 2, 2, 3, 2), 1, geometry(3, (1, 2, 1), 1, 1, 0)),
     ((1, 2, 3, 3), (2, 2, 2, 2), 1, geometry(2, 2, 1, 3, 4)),  # windows of nothing but padding
+    ((25, 96, 3, 4), (100, 96, 2, 3), 1, geometry(2, (2, 1), 1, (0, 2), (1, 0))),  # wide and small
     ((0, 2, 4, 4), (3, 2, 3, 3), 1, geometry(2)),
 ]
 # The input, the window and the geometry.
@@ -237,6 +240,7 @@ ROWS = [
             Sample((2, 3, 5, 7), (7, 4)),
             Sample((2, 1, 5, 7), (3, 7, 4)),
             Sample((5, 7), (1, 1, 7, 4)),
+            Sample((256, 5), (5, 256)),  # Lines of 1 KiB are copied to a longer pitch.
             Sample((3, 0), (0, 4)),
             Sample((0, 3), (3, 4)),
         ],
