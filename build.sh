@@ -187,6 +187,7 @@ run_benchmark() {
 parse_options "$@"
 build_packages=(g++ cmake ninja-build libeigen3-dev python3-dev python3-venv)
 [[ $onednn == OFF ]] || build_packages+=(libdnnl-dev)
-export ASAN_OPTIONS=allocator_may_return_null=1${ASAN_OPTIONS:+:$ASAN_OPTIONS}
+# g++ 12's leak checker misreads the thread-local storage of a loaded plugin, and crashes on it.
+export ASAN_OPTIONS=allocator_may_return_null=1:intercept_tls_get_addr=0${ASAN_OPTIONS:+:$ASAN_OPTIONS}
 if $clean; then rm -rf "$root/build/cmake" "$root/build/package"; fi
 "run_${action//-/_}"
