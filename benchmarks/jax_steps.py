@@ -19,8 +19,9 @@ class Layers:
     """One pass through a network. Each layer takes the next weights, or creates them if none are
     left, so the first pass is also the initialisation."""
 
-    def __init__(self, weights: Iterable[Array] = ()) -> None:
+    def __init__(self, weights: Iterable[Array] = (), is_inference: bool = False) -> None:
         self._weights = iter(weights)
+        self._is_inference = is_inference
         self._initial = spec.InitialWeights()
         self.created: list[np.ndarray] = []
         self.statistics: list[Array] = []
@@ -47,18 +48,46 @@ class Layers:
             x, filters, (stride, stride), [(padding, padding)] * 2, dimension_numbers=layouts
         )
 
-    def _normalize(self, x: Array, mean: Array, variance: Array) -> Array:
-        scale, shift = self.vector(x.shape[-1], 1), self.vector(x.shape[-1])
+    def depthwise(self, x: Array, stride: int) -> Array:
+        """3 x 3, as a sum of shifted planes. XLA's grouped convolution has far slower gradients."""
+        _, height, width, channels = x.shape
+        filters = self.matrix((channels, 1, 3, 3), (2, 3, 1, 0))
+        x = jnp.pad(x, [(0, 0), (1, 1), (1, 1), (0, 0)])
+        return sum(
+            x[:, i : i + height : stride, j : j + width : stride] * filters[i, j]
+            for i, j in np.ndindex(3, 3)
+        )
+
+    def _normalize(self, x: Array, mean: Array, variance: Array, first_scale: float = 1) -> Array:
+        scale, shift = self.vector(x.shape[-1], first_scale), self.vector(x.shape[-1])
         return (x - mean) * jax.lax.rsqrt(variance + spec.NORM_EPSILON) * scale + shift
 
     def layer_norm(self, x: Array) -> Array:
         return self._normalize(x, x.mean(-1, keepdims=True), x.var(-1, keepdims=True))
 
-    def conv_norm(self, x: Array, outputs: int, size: int, stride: int) -> Array:
-        x = self.conv(x, outputs, size, stride, size // 2)
-        mean, variance = x.mean((0, 1, 2)), x.var((0, 1, 2))
-        self.statistics += [mean, variance]
-        return self._normalize(x, mean, variance)
+    def batch_norm(self, x: Array, scale: float = 1) -> Array:
+        if self._is_inference:
+            mean, variance = self._take(
+                lambda: np.stack(self._initial.draw_statistics(x.shape[-1]))
+            )
+        else:
+            mean, variance = x.mean((0, 1, 2)), x.var((0, 1, 2))
+            self.statistics += [mean, variance]
+        return self._normalize(x, mean, variance, scale)
+
+    def conv_norm(self, x: Array, outputs: int, size: int, stride: int, scale: float = 1) -> Array:
+        return self.batch_norm(self.conv(x, outputs, size, stride, size // 2), scale)
+
+
+Network = Callable[[Layers, Array], Array]
+
+
+def max_pool(x: Array, size: int, padding: int = 0) -> Array:
+    """With a stride of 2."""
+    paddings = (0, 0), (padding, padding), (padding, padding), (0, 0)
+    return jax.lax.reduce_window(
+        x, -np.inf, jax.lax.max, (1, size, size, 1), (1, 2, 2, 1), paddings
+    )
 
 
 def chain(x: Array, y: Array) -> Array:
@@ -73,13 +102,11 @@ def mlp(layers: Layers, x: Array, widths: tuple[int, ...] = (512, 512)) -> Array
 
 def lenet(layers: Layers, x: Array) -> Array:
     for channels in (6, 16):
-        x = jax.nn.relu(layers.conv(x, channels, 5) + layers.vector(channels))
-        x = jax.lax.reduce_window(x, -np.inf, jax.lax.max, (1, 2, 2, 1), (1, 2, 2, 1), "VALID")
+        x = max_pool(jax.nn.relu(layers.conv(x, channels, 5) + layers.vector(channels)), 2)
     return mlp(layers, x.transpose(0, 3, 1, 2).reshape(len(x), -1), (120, 84))
 
 
-def gpt(layers: Layers, tokens: Array) -> Array:
-    size = spec.SMALL_GPT
+def gpt(layers: Layers, tokens: Array, size: spec.Gpt) -> Array:
     width = size.width
     positions = layers.matrix((size.tokens, width))
     # With tokens as rows, XLA sees plain matrix products.
@@ -102,6 +129,30 @@ def resnet18(layers: Layers, x: Array) -> Array:
     return layers.dense(x.mean((1, 2)), spec.CLASSES)
 
 
+def resnet50(layers: Layers, x: Array, size: spec.BottleneckNet) -> Array:
+    x = max_pool(jax.nn.relu(layers.conv_norm(x, size.width, 7, 2)), 3, padding=1)
+    for inputs, outputs, stride in size.blocks():
+        body = jax.nn.relu(layers.conv_norm(x, outputs // 4, 1, 1))
+        body = jax.nn.relu(layers.conv_norm(body, outputs // 4, 3, stride))
+        body = layers.conv_norm(body, outputs, 1, 1, spec.BRANCH_SCALE)
+        shortcut = x if inputs == outputs else layers.conv_norm(x, outputs, 1, stride)
+        x = jax.nn.relu(body + shortcut)
+    return layers.dense(x.mean((1, 2)), size.classes)
+
+
+def mobilenetv2(layers: Layers, x: Array, size: spec.MobileNet) -> Array:
+    x = jax.nn.relu6(layers.conv_norm(x, size.stem, 3, 2))
+    for inputs, inner, outputs, stride in size.blocks():
+        body = jax.nn.relu6(layers.conv_norm(x, inner, 1, 1)) if inner > inputs else x
+        body = jax.nn.relu6(layers.batch_norm(layers.depthwise(body, stride)))
+        if inputs == outputs:
+            x += layers.conv_norm(body, outputs, 1, 1, spec.BRANCH_SCALE)
+        else:
+            x = layers.conv_norm(body, outputs, 1, 1)
+    x = jax.nn.relu6(layers.conv_norm(x, size.features, 1, 1))
+    return layers.dense(x.mean((1, 2)), size.classes)
+
+
 def momentum(weight: Array, gradient: Array, slots: tuple[Array, ...], _count: Array):
     velocity = spec.MOMENTUM * slots[0] + gradient
     return weight - spec.MOMENTUM_RATE * velocity, (velocity,)
@@ -116,7 +167,14 @@ def adam(weight: Array, gradient: Array, slots: tuple[Array, ...], count: Array)
 
 
 FUNCTIONS = {"tiny": jnp.add, "chain": chain}
-NETWORKS = {"mlp": mlp, "lenet": lenet, "gpt": gpt, "resnet18": resnet18}
+NETWORKS = {
+    "mlp": mlp,
+    "lenet": lenet,
+    "gpt": gpt,
+    "resnet18": resnet18,
+    "resnet50": resnet50,
+    "mobilenetv2": mobilenetv2,
+}
 OPTIMIZERS = {"momentum": (momentum, 1), "adam": (adam, 2)}  # with the slots that each one needs
 
 
@@ -131,10 +189,31 @@ def build(name: str) -> spec.Step:
         function = jax.jit(FUNCTIONS[name])
         return lambda index: function(*data[index]).block_until_ready()
 
-    update, slot_count = OPTIMIZERS[workload.optimizer]
+    network = NETWORKS[spec.family(name)]
+    if workload.network:
+        network = functools.partial(network, size=workload.network)
+    if workload.is_inference:
+        return inference_step(network, data)
+    return training_step(network, data, workload.optimizer)
+
+
+def inference_step(network: Network, data: list[tuple[Array, Array]]) -> spec.Step:
+    first_pass = Layers(is_inference=True)
+    jax.eval_shape(functools.partial(network, first_pass), data[0][0])
+    weights = [jnp.array(weight) for weight in first_pass.created]
+
+    @jax.jit
+    def infer(weights: list[Array], inputs: Array) -> Array:
+        return jax.nn.softmax(network(Layers(weights, is_inference=True), inputs))
+
+    return lambda index: infer(weights, data[index][0]).block_until_ready()
+
+
+def training_step(network: Network, data: list[tuple[Array, Array]], optimizer: str) -> spec.Step:
+    update, slot_count = OPTIMIZERS[optimizer]
 
     def forward(layers: Layers, inputs: Array, labels: Array) -> tuple[Array, list[Array]]:
-        scores = jax.nn.log_softmax(NETWORKS[name](layers, inputs))
+        scores = jax.nn.log_softmax(network(layers, inputs))
         return -jnp.take_along_axis(scores, labels[:, None], axis=1).mean(), layers.statistics
 
     @functools.partial(jax.jit, donate_argnums=0)

@@ -89,9 +89,11 @@ class GPT(nn.Cell):
         return self.head(x).reshape(tokens.size, -1)
 
 
-def conv_norm(inputs: int, outputs: int, size: int, stride: int, scale: float = 1) -> nn.Cell:
+def conv_norm(
+    inputs: int, outputs: int, size: int, stride: int, scale: float = 1, groups: int = 1
+) -> nn.Cell:
     return nn.SequentialCell(
-        nn.Conv2d(inputs, outputs, size, stride, pad_mode="pad", padding=size // 2),
+        nn.Conv2d(inputs, outputs, size, stride, pad_mode="pad", padding=size // 2, group=groups),
         nn.BatchNorm2d(outputs, eps=spec.NORM_EPSILON, gamma_init=scale),
     )
 
@@ -125,7 +127,7 @@ class ResidualBlock(nn.Cell):
         return ops.relu(self.body(x) + self.shortcut(x))
 
 
-class ResNet(nn.Cell):
+class PooledClassifier(nn.Cell):
     def __init__(self, features: list[nn.Cell], channels: int, classes: int) -> None:
         super().__init__()
         self.features = nn.SequentialCell(features)
@@ -137,13 +139,37 @@ class ResNet(nn.Cell):
 
 def resnet18() -> nn.Cell:
     blocks = [ResidualBlock(basic_body, *block) for block in spec.RESNET_BLOCKS]
-    return ResNet([conv_norm(3, 64, 3, 1), nn.ReLU(), *blocks], 512, spec.CLASSES)
+    return PooledClassifier([conv_norm(3, 64, 3, 1), nn.ReLU(), *blocks], 512, spec.CLASSES)
 
 
 def resnet50(size: spec.BottleneckNet) -> nn.Cell:
     stem = conv_norm(3, size.width, 7, 2), nn.ReLU(), nn.MaxPool2d(3, 2, "pad", padding=1)
     blocks = [ResidualBlock(bottleneck_body, *block) for block in size.blocks()]
-    return ResNet([*stem, *blocks], size.blocks()[-1][1], size.classes)
+    return PooledClassifier([*stem, *blocks], size.blocks()[-1][1], size.classes)
+
+
+class InvertedResidual(nn.Cell):
+    def __init__(self, inputs: int, inner: int, outputs: int, stride: int) -> None:
+        super().__init__()
+        self.has_shortcut = inputs == outputs
+        expansion = [conv_norm(inputs, inner, 1, 1), nn.ReLU6()] if inner > inputs else []
+        self.body = nn.SequentialCell(
+            *expansion,
+            *(conv_norm(inner, inner, 3, stride, groups=inner), nn.ReLU6()),
+            conv_norm(inner, outputs, 1, 1, spec.BRANCH_SCALE if self.has_shortcut else 1),
+        )
+
+    def construct(self, x: Tensor) -> Tensor:
+        return x + self.body(x) if self.has_shortcut else self.body(x)
+
+
+def mobilenetv2(size: spec.MobileNet) -> nn.Cell:
+    features = [
+        *(conv_norm(3, size.stem, 3, 2), nn.ReLU6()),
+        *(InvertedResidual(*block) for block in size.blocks()),
+        *(conv_norm(size.blocks()[-1][2], size.features, 1, 1), nn.ReLU6()),
+    ]
+    return PooledClassifier(features, size.features, size.classes)
 
 
 class InBfloat16(nn.Cell):
@@ -201,6 +227,7 @@ NETWORKS = {
     "gpt2": GPT,
     "resnet18": resnet18,
     "resnet50": resnet50,
+    "mobilenetv2": mobilenetv2,
 }
 OPTIMIZERS = {
     "adam": lambda weights: nn.Adam(weights, spec.ADAM_RATE, eps=spec.ADAM_EPSILON),
@@ -214,7 +241,8 @@ def build(name: str, compiled: bool = True, gpu: bool = False) -> spec.Step:
     if gpu:
         mindcore.set_context(device_target="GPU")
     data = [(Tensor(x), Tensor(y)) for x, y in spec.batches(name)]
-    function = FUNCTIONS.get(spec.family(name)) or training_step(name)
+    make_step = inference_step if spec.WORKLOADS[name].is_inference else training_step
+    function = FUNCTIONS.get(spec.family(name)) or make_step(name)
     if compiled:
         function = mindcore.jit(function, fullgraph=True)
     return lambda index: function(*data[index])
@@ -238,19 +266,38 @@ def build_rank(name: str, sharded: bool = False) -> spec.Rank:
     return spec.Rank(lambda index: step(*data[index]), optimizer_bytes)
 
 
-def network_and_optimizer(name: str) -> tuple[nn.Cell, nn.Optimizer]:
+def initial_network(name: str) -> nn.Cell:
     workload, make = spec.WORKLOADS[name], NETWORKS[spec.family(name)]
     network = make(workload.network) if workload.network else make()
-    weights = network.trainable_params()
     initial = spec.InitialWeights()
-    for weight in weights:
+    for weight in network.trainable_params():
         if weight.ndim > 1:
             weight.set_data(Tensor(initial.draw(weight.shape)))
         elif weight.name.endswith("bias"):
             weight.set_data(ops.zeros_like(weight))
+    for _, cell in network.cells_and_names():
+        if workload.is_inference and isinstance(cell, nn.BatchNorm2d):
+            mean, variance = initial.draw_statistics(cell.num_features)
+            cell.moving_mean.set_data(Tensor(mean))
+            cell.moving_variance.set_data(Tensor(variance))
+    return network.set_train(not workload.is_inference)
+
+
+def network_and_optimizer(name: str) -> tuple[nn.Cell, nn.Optimizer]:
+    workload, network = spec.WORKLOADS[name], initial_network(name)
+    weights = network.trainable_params()
     if workload.bfloat16:
         multiply_in_bfloat16(network)
     return network.set_train(), OPTIMIZERS[workload.optimizer](weights)
+
+
+def inference_step(name: str) -> Callable[[Tensor, Tensor], Tensor]:
+    network = initial_network(name)
+
+    def step(inputs: Tensor, _labels: Tensor) -> Tensor:
+        return ops.softmax(network(inputs), axis=-1)
+
+    return step
 
 
 def training_step(name: str) -> Callable[[Tensor, Tensor], Tensor]:

@@ -25,6 +25,10 @@ def relu() -> nn.Module:
     return nn.ReLU(inplace=True)
 
 
+def relu6() -> nn.Module:
+    return nn.ReLU6(inplace=True)
+
+
 def mlp() -> nn.Module:
     return nn.Sequential(
         nn.Linear(784, 512), relu(), nn.Linear(512, 512), relu(), nn.Linear(512, spec.CLASSES)
@@ -83,10 +87,13 @@ class GPT(nn.Module):
         return self.head(self.blocks(self.positions + self.embedding(tokens))).flatten(0, 1)
 
 
-def conv_norm(inputs: int, outputs: int, size: int, stride: int, scale: float = 1) -> nn.Module:
+def conv_norm(
+    inputs: int, outputs: int, size: int, stride: int, scale: float = 1, groups: int = 1
+) -> nn.Module:
+    conv = nn.Conv2d(inputs, outputs, size, stride, size // 2, groups=groups, bias=False)
     norm = nn.BatchNorm2d(outputs, eps=spec.NORM_EPSILON)
     nn.init.constant_(norm.weight, scale)
-    return nn.Sequential(nn.Conv2d(inputs, outputs, size, stride, size // 2, bias=False), norm)
+    return nn.Sequential(conv, norm)
 
 
 def basic_body(inputs: int, outputs: int, stride: int) -> nn.Module:
@@ -118,11 +125,15 @@ class ResidualBlock(nn.Module):
         return self.body(x).add_(self.shortcut(x)).relu_()
 
 
+def pooled_head(channels: int, classes: int) -> list[nn.Module]:
+    return [nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(channels, classes)]
+
+
 def resnet18() -> nn.Module:
     return nn.Sequential(
         *(conv_norm(3, 64, 3, 1), relu()),
         *(ResidualBlock(basic_body, *block) for block in spec.RESNET_BLOCKS),
-        *(nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(512, spec.CLASSES)),
+        *pooled_head(512, spec.CLASSES),
     )
 
 
@@ -130,7 +141,31 @@ def resnet50(size: spec.BottleneckNet) -> nn.Module:
     return nn.Sequential(
         *(conv_norm(3, size.width, 7, 2), relu(), nn.MaxPool2d(3, 2, padding=1)),
         *(ResidualBlock(bottleneck_body, *block) for block in size.blocks()),
-        *(nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(size.blocks()[-1][1], size.classes)),
+        *pooled_head(size.blocks()[-1][1], size.classes),
+    )
+
+
+class InvertedResidual(nn.Module):
+    def __init__(self, inputs: int, inner: int, outputs: int, stride: int) -> None:
+        super().__init__()
+        self.has_shortcut = inputs == outputs
+        expansion = [conv_norm(inputs, inner, 1, 1), relu6()] if inner > inputs else []
+        self.body = nn.Sequential(
+            *expansion,
+            *(conv_norm(inner, inner, 3, stride, groups=inner), relu6()),
+            conv_norm(inner, outputs, 1, 1, spec.BRANCH_SCALE if self.has_shortcut else 1),
+        )
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.body(x).add_(x) if self.has_shortcut else self.body(x)
+
+
+def mobilenetv2(size: spec.MobileNet) -> nn.Module:
+    return nn.Sequential(
+        *(conv_norm(3, size.stem, 3, 2), relu6()),
+        *(InvertedResidual(*block) for block in size.blocks()),
+        *(conv_norm(size.blocks()[-1][2], size.features, 1, 1), relu6()),
+        *pooled_head(size.features, size.classes),
     )
 
 
@@ -152,6 +187,7 @@ NETWORKS = {
     "gpt2": GPT,
     "resnet18": resnet18,
     "resnet50": resnet50,
+    "mobilenetv2": mobilenetv2,
 }
 OPTIMIZERS = {
     "adam": lambda x: torch.optim.Adam(x, spec.ADAM_RATE, eps=spec.ADAM_EPSILON, fused=True),
@@ -169,7 +205,21 @@ def initial_network(name: str) -> nn.Module:
             weight.data.copy_(torch.from_numpy(initial.draw(tuple(weight.shape))))
         elif path.endswith("bias"):
             weight.data.zero_()
-    return network
+    if not workload.is_inference:
+        return network
+    for layer in network.modules():
+        if isinstance(layer, nn.BatchNorm2d):
+            statistics = initial.draw_statistics(layer.num_features)
+            layer.running_mean, layer.running_var = map(torch.from_numpy, statistics)
+    return nn.Sequential(network, nn.Softmax(dim=-1)).eval().requires_grad_(False)
+
+
+def fold_norms(network: nn.Module) -> None:
+    """What freezing does for a compiled network, and eager mode leaves to the user."""
+    for pair in list(network.modules()):
+        if isinstance(pair, nn.Sequential) and isinstance(pair[-1], nn.BatchNorm2d):
+            pair[0] = nn.utils.fuse_conv_bn_eval(pair[0], pair[1])
+            del pair[1]
 
 
 def build(
@@ -198,6 +248,14 @@ def build(
     layout = torch.channels_last if channels_last else torch.contiguous_format
     data = [(inputs.to(memory_format=layout), labels.long()) for inputs, labels in data]
     workload, network = spec.WORKLOADS[name], initial_network(name).to(device, memory_format=layout)
+    if workload.is_inference:
+        if compiled:
+            prepare = functools.partial(torch.compile, options={"freezing": True})
+        else:
+            fold_norms(network)
+        infer = prepare(network)
+        return torch.inference_mode()(lambda index: infer(data[index][0]))
+
     optimizer = OPTIMIZERS[workload.optimizer](list(network.parameters()))
 
     def loss_of(inputs: Tensor, labels: Tensor) -> Tensor:

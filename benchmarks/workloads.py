@@ -71,10 +71,38 @@ class BottleneckNet:
         return blocks
 
 
+@dataclasses.dataclass(frozen=True)
+class MobileNet:
+    """MobileNetV2, without the dropout before its head, whose draws differ between frameworks."""
+
+    stem: int
+    stages: tuple[tuple[int, int, int, int], ...]  # expansion, channels, blocks, first stride
+    features: int
+    classes: int
+
+    def blocks(self) -> list[tuple[int, int, int, int]]:
+        """The input, inner and output channels and the stride of each."""
+        blocks, inputs = [], self.stem
+        for expansion, outputs, count, first_stride in self.stages:
+            for stride in [first_stride] + [1] * (count - 1):
+                blocks.append((inputs, expansion * inputs, outputs, stride))
+                inputs = outputs
+        return blocks
+
+
 SMALL_GPT = Gpt(layers=4, width=256, heads=4, classes=256, tokens=128, is_tied=False)
 # GPT-2's 50,257 tokens are padded to a multiple of 64, as is usual for tensor cores.
 GPT2 = Gpt(layers=12, width=768, heads=12, classes=50304, tokens=1024)
 RESNET50 = BottleneckNet(depths=(3, 4, 6, 3), width=64, classes=1000)
+MOBILENET_V2 = MobileNet(
+    stem=32,
+    stages=(
+        (1, 16, 1, 1), (6, 24, 2, 2), (6, 32, 3, 2), (6, 64, 4, 2),
+        (6, 96, 3, 1), (6, 160, 3, 2), (6, 320, 1, 1),
+    ),
+    features=1280,
+    classes=1000,
+)  # fmt: skip
 
 
 @dataclasses.dataclass(frozen=True)
@@ -82,11 +110,11 @@ class Workload:
     """The shape of a workload's input, and how much of it to time."""
 
     shape: tuple[int, ...]
-    optimizer: str | None  # None: a function of two tensors, with no training
+    optimizer: str | None  # None: a network's inference, or without one a function of two tensors
     samples: int
     steps_per_sample: int
     batches: int = 1  # enough that the network does not learn them by heart while it is timed
-    network: Gpt | BottleneckNet | None = None  # None: the workload's name says which
+    network: Gpt | BottleneckNet | MobileNet | None = None  # None: the workload's name says which
     # As under PyTorch's autocast: products take and give bfloat16. Weights, the optimizer's state,
     # a norm's statistics and the loss are float32.
     bfloat16: bool = False
@@ -94,6 +122,10 @@ class Workload:
     @property
     def takes_images(self) -> bool:
         return len(self.shape) == 4
+
+    @property
+    def is_inference(self) -> bool:
+        return self.optimizer is None and self.network is not None
 
     @property
     def classes(self) -> int:
@@ -109,6 +141,12 @@ CPU_WORKLOADS = {
         (8, SMALL_GPT.tokens), "adam", samples=9, steps_per_sample=1, batches=4, network=SMALL_GPT
     ),
     "resnet18": Workload((32, 3, 32, 32), "momentum", samples=5, steps_per_sample=1, batches=4),
+    "mobilenetv2": Workload(
+        (16, 3, 96, 96), "momentum", samples=7, steps_per_sample=1, batches=4, network=MOBILENET_V2
+    ),
+    "resnet50-inference": Workload(
+        (1, 3, 224, 224), None, samples=11, steps_per_sample=1, batches=4, network=RESNET50
+    ),
 }
 
 _mixed = functools.partial(Workload, samples=7, steps_per_sample=10, batches=2, bfloat16=True)
@@ -129,7 +167,7 @@ WORKLOADS = CPU_WORKLOADS | GPU_WORKLOADS | REDUCED_WORKLOADS
 
 
 def batches(name: str, rank: int = 0) -> list[tuple[NDArray[Any], NDArray[Any]]]:
-    """Pairs of inputs and labels, or of the two operands where there is no training.
+    """Pairs of inputs and labels, or of the two operands where there is no network.
 
     Each rank gets other ones, so its later losses show whether the others' gradients arrive.
     """
@@ -142,7 +180,7 @@ def batches(name: str, rank: int = 0) -> list[tuple[NDArray[Any], NDArray[Any]]]
             tokens, labels = random.integers(workload.classes, size=(2, *shape), dtype=np.int32)
             return tokens, labels.ravel()
         inputs = random.standard_normal(shape, np.float32)
-        if workload.optimizer is None:
+        if workload.optimizer is None and not workload.is_inference:
             return inputs, random.standard_normal(shape, np.float32)
         return inputs, random.integers(workload.classes, size=shape[0], dtype=np.int32)
 
@@ -162,6 +200,12 @@ class InitialWeights:
 
     def __init__(self) -> None:
         self._random = np.random.default_rng(1)
+        self._statistics = np.random.default_rng(2)
 
     def draw(self, shape: tuple[int, ...]) -> NDArray[np.float32]:
         return self._random.standard_normal(shape, np.float32) / math.sqrt(math.prod(shape[1:]))
+
+    def draw_statistics(self, channels: int) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+        """The running mean and variance of the next BatchNorm, for inference."""
+        mean, variance = self._statistics.random((2, channels), np.float32)
+        return (mean - 0.5) / 2, variance + 0.5

@@ -6,14 +6,15 @@ from pathlib import Path
 import pytest
 import real_nvrtc
 
-from workloads import CPU_WORKLOADS, GPU_WORKLOADS, WORKLOADS
+from workloads import GPU_WORKLOADS, WORKLOADS
 
 SCRIPT = Path(__file__).with_name("dry_run.py")
 H100 = {"memory_bytes": 80 * 10**9, "multiprocessors": 132}
+NAMES = ["tiny", "chain", "mlp", "lenet", "gpt", "resnet18", *GPU_WORKLOADS]
 
 
 @pytest.mark.parametrize("mode", ["eager", "compiled"])
-@pytest.mark.parametrize("name", CPU_WORKLOADS | GPU_WORKLOADS)
+@pytest.mark.parametrize("name", NAMES)
 def test_every_kernel_compiles_under_the_real_nvrtc(
     on_doubles, toolkit, tmp_path, monkeypatch, name, mode
 ):

@@ -14,7 +14,6 @@ import mindcore
 import mindcore_steps
 import results
 import run
-import workloads
 from workloads import CPU_WORKLOADS, REDUCED_WORKLOADS, WORKLOADS
 
 
@@ -56,9 +55,10 @@ def test_a_workload_compiles_whole_and_equals_eager_mode(name):
         assert compiled[1] < compiled[0]
 
 
-def test_resnet50_has_its_published_number_of_weights():
-    network = mindcore_steps.resnet50(workloads.RESNET50)
-    assert sum(weight.size for weight in network.trainable_params()) == 25_557_032
+@pytest.mark.parametrize(("name", "count"), [("resnet50", 25_557_032), ("mobilenetv2", 3_504_872)])
+def test_a_standard_network_has_its_published_number_of_weights(name, count):
+    network = mindcore_steps.NETWORKS[name](WORKLOADS[name].network)
+    assert sum(weight.size for weight in network.trainable_params()) == count
 
 
 @pytest.mark.parametrize("name", ["gpt2-reduced", "resnet50-reduced"])
