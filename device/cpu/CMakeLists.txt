@@ -1,5 +1,5 @@
 # No fast math: these flags only let the compiler vectorise selects and square roots, and make
-# integer overflow wrap. Without contraction, every instruction set rounds alike.
+# integer overflow wrap. Without contraction, every instruction set rounds alike, except in simd/.
 add_compile_options(-fno-math-errno -fno-trapping-math -fwrapv -ffp-contract=off)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
@@ -18,10 +18,13 @@ if(MINDCORE_WITH_ONEDNN)
   target_link_libraries(mindcore_cpu PRIVATE DNNL::dnnl)
 endif()
 
+file(GLOB simd_sources CONFIGURE_DEPENDS simd/*.cpp)
+set_source_files_properties(${simd_sources} PROPERTIES COMPILE_OPTIONS -ffp-contract=fast)
+
 # These are linked from the most portable on, so where the standard library's inline functions are
 # emitted more than once, the linker keeps the most portable copy.
 function(add_instruction_set name)
-  add_library(mindcore_cpu_${name} STATIC loops.cpp)
+  add_library(mindcore_cpu_${name} STATIC loops.cpp ${simd_sources})
   mindcore_layer(mindcore_cpu_${name} PRIVATE device/cpu)
   target_link_libraries(mindcore_cpu_${name} PRIVATE mindcore_device_api Eigen3::Eigen)
   target_compile_definitions(mindcore_cpu_${name} PRIVATE MC_ISA=${name} MC_ISA_NAME="${name}" Eigen=Eigen_${name})

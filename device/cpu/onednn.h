@@ -4,7 +4,7 @@
 #include <dnnl.hpp>
 #include <unordered_map>
 
-#include "device/cpu/kernel.h"
+#include "device/cpu/blocked_product.h"
 
 namespace mindcore::cpu {
 
@@ -20,10 +20,6 @@ inline void check(dnnl::status status) {
   if (status != dnnl::status::success)
     fail(MC_RUNTIME_ERROR, "oneDNN gave status ", static_cast<int>(status));
 }
-
-// The distance between a matrix's lines, in floats, that spreads them over all cache sets: an odd
-// number of cache lines.
-inline int64_t uncolliding_pitch(int64_t width) { return (ceil_div(width, 16) | 1) * 16; }
 
 // Scratch memory comes from our workspace, so that a primitive may run on several threads at once.
 inline dnnl::primitive_attr primitive_attributes() {

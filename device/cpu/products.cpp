@@ -88,6 +88,8 @@ Candidates product_candidates(const Node& node) {
     }
   }
   if (is_matmul) {
+    if (node.outputs[0].dtype == MC_FLOAT32 || is_half(node.outputs[0].dtype))
+      found.insert(found.begin(), {"tiles", make_tiled_matmul});
     found.push_back(then_bias({"eigen", make_eigen_matmul}));
   } else if (found.empty() || suits_eigen_conv(node)) {
     found.push_back(then_bias({"eigen", make_eigen_conv}));

@@ -14,6 +14,9 @@ inline constexpr bool kWithOneDnn = false;
 bool suits_onednn(const Node& node);
 bool takes_bias(const Node& node);
 
+// For float32 and the half types.
+Kernel make_tiled_matmul(const Node& node);
+
 Candidates product_candidates(const Node& node);
 // The first of them.
 Kernel make_product(const Node& node);

@@ -24,6 +24,11 @@ struct Share {
 
   int64_t first(int64_t count) const { return count * thread / threads; }
   int64_t last(int64_t count) const { return count * (thread + 1) / threads; }
+  void wait_for_all() const {
+    if (threads > 1) {
+#pragma omp barrier
+    }
+  }
 };
 
 // Calls body(share) on every thread, or once if `parallel` is false. The body must not throw.

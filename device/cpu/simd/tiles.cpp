@@ -1,0 +1,219 @@
+#include "device/cpu/simd/tiles.h"
+
+#include <algorithm>
+
+#include "device/cpu/simd/vector.h"
+
+namespace mindcore::cpu::MC_ISA {
+namespace {
+
+template <int64_t kRows, int64_t kVectors>
+[[gnu::always_inline]] inline void multiply_tile(const BlockProduct& product, int64_t row,
+                                                 int64_t column, int64_t columns) {
+  const float* a[kRows];
+  unrolled<kRows>([&](auto i) { a[i] = product.a.data + product.a.rows[row + i]; });
+  const float* b = product.b.data + column / kPanelWidth * product.b.pitch;
+  unrolled<kRows>(
+      [&](auto i) { __builtin_prefetch(product.c + product.c_rows[row + i] + column); });
+
+  Vector sums[kRows][kVectors] = {};
+  const int64_t* step = product.a.columns;
+#pragma GCC unroll 4
+  for (const int64_t* end = step + product.depth; step != end; ++step, b += kPanelWidth) {
+    Vector right[kVectors];
+    unrolled<kVectors>([&](auto j) { right[j] = load(b + j * kWidth); });
+    unrolled<kRows>([&, offset = *step](auto i) {
+      const Vector left = splat(a[i][offset]);
+      unrolled<kVectors>([&](auto j) { sums[i][j] += left * right[j]; });
+    });
+  }
+
+  // Copies, because a store could change the product for all that the compiler knows.
+  float* const c = product.c + column;
+  const int64_t* const c_rows = product.c_rows + row;
+  const auto finish = [&](const auto& addend) {
+    unrolled<kRows>([&](auto i) {
+      float* out = c + c_rows[i];
+      unrolled<kVectors>([&](auto j) {
+        const int64_t count = j + 1 < kVectors ? kWidth : columns - j * kWidth;
+        store(out + j * kWidth, addend(sums[i][j], out, j * kWidth, count), count);
+      });
+    });
+  };
+  if (product.accumulates) {
+    finish([](Vector sum, const float* out, int64_t j, int64_t count) {
+      return sum + load(out + j, count);
+    });
+  } else if (product.bias != nullptr) {
+    finish([bias = product.bias + column](Vector sum, const float*, int64_t j, int64_t count) {
+      return sum + load(bias + j, count);
+    });
+  } else {
+    finish([](Vector sum, const float*, int64_t, int64_t) { return sum; });
+  }
+}
+
+template <int64_t kRows>
+[[gnu::flatten, gnu::noinline]] void multiply_rows(const BlockProduct& product, int64_t row) {
+  int64_t column = 0;
+  for (; column + kWidth < product.columns; column += kPanelWidth)
+    multiply_tile<kRows, 2>(product, row, column, product.columns - column);
+  if (column < product.columns)
+    multiply_tile<kRows, 1>(product, row, column, product.columns - column);
+}
+
+void multiply(const BlockProduct& product) {
+  for (int64_t row = 0, rows = 0; row < product.rows; row += rows) {
+    // Fewer than four rows cannot keep the arithmetic busy, so seven to nine are split evenly.
+    const int64_t left = product.rows - row;
+    rows = left > kTileRows && left < kTileRows + 4 ? 4 : std::min(left, kTileRows);
+    unrolled<kTileRows>([&](auto i) {
+      if (rows == i + 1) multiply_rows<i + 1>(product, row);
+    });
+  }
+}
+
+// How many of the first offsets, up to `most`, follow each other in memory.
+int64_t dense_run(const int64_t* offsets, int64_t most) {
+  int64_t count = 1;
+  while (count < most && offsets[count] == offsets[0] + count) ++count;
+  return count;
+}
+
+float* place_in(Panels panels, int64_t row, int64_t column) {
+  return panels.data + column / kPanelWidth * panels.pitch + row * kPanelWidth +
+         column % kPanelWidth;
+}
+
+// A few rows at a time, so that both sides move through memory in order.
+void pack_dense_rows(Panels to, TabledMatrix from, int64_t rows, int64_t columns) {
+  constexpr int64_t kRowsAtOnce = 8;
+  for (int64_t first = 0; first < rows; first += kRowsAtOnce) {
+    const int64_t last = std::min(rows, first + kRowsAtOnce);
+    for (int64_t column = 0; column < columns; column += kPanelWidth) {
+      const float* source = from.data + from.columns[0] + column;
+      const int64_t count = columns - column;
+      for (int64_t row = first; row < last; ++row) {
+        float* out = place_in(to, row, column);
+        __builtin_prefetch(source + from.rows[std::min(row + kRowsAtOnce, rows - 1)]);
+        store(out, load(source + from.rows[row], count));
+        if (count > kWidth)
+          store(out + kWidth, load(source + from.rows[row] + kWidth, count - kWidth));
+      }
+    }
+  }
+}
+
+// One vector's worth of columns.
+[[gnu::flatten]] void pack_columns(float* to, TabledMatrix from, int64_t rows, int64_t columns,
+                                   int64_t dense_rows) {
+  if (dense_run(from.columns, columns) == columns) {
+    for (int64_t row = 0; row < rows; ++row)
+      store(to + row * kPanelWidth, load(from.data + from.rows[row] + from.columns[0], columns));
+    return;
+  }
+  const float* sources[kWidth];  // The last column fills the spare lanes.
+  unrolled<kWidth>(
+      [&](auto j) { sources[j] = from.data + from.columns[std::min<int64_t>(j, columns - 1)]; });
+  for (int64_t row = 0, run = 0; row < rows; row += run, to += run * kPanelWidth) {
+    const int64_t offset = from.rows[row];
+    run = row + kWidth <= dense_rows ? kWidth
+                                     : dense_run(from.rows + row, std::min(kWidth, rows - row));
+    Vector square[kWidth];
+    if (run == kWidth) {
+      unrolled<kWidth>([&](auto j) { square[j] = load(sources[j] + offset); });
+      transpose(square);
+      unrolled<kWidth>([&](auto i) { store(to + i * kPanelWidth, square[i]); });
+    } else if (run >= kWidth / 2) {
+      unrolled<kWidth>([&](auto j) { square[j] = load(sources[j] + offset, run); });
+      transpose(square);
+      unrolled<kWidth>([&](auto i) {
+        if (i < run) store(to + i * kPanelWidth, square[i]);
+      });
+    } else {
+      run = 1;
+      unrolled<kWidth>([&](auto j) { to[j] = sources[j][offset]; });
+    }
+  }
+}
+
+void pack_panels(Panels to, TabledMatrix from, int64_t rows, int64_t columns) {
+  if (dense_run(from.columns, columns) == columns) return pack_dense_rows(to, from, rows, columns);
+  const int64_t dense_rows = dense_run(from.rows, rows);
+  for (int64_t column = 0; column < columns; column += kWidth) {
+    pack_columns(place_in(to, 0, column), {from.data, from.rows, from.columns + column}, rows,
+                 std::min(kWidth, columns - column), dense_rows);
+  }
+}
+
+void pack_tile_rows(float* to, TabledMatrix from, int64_t rows, int64_t columns) {
+  constexpr int64_t kColumnsAtOnce = 16;
+  for (int64_t first = 0; first < columns; first += kColumnsAtOnce) {
+    const int64_t last = std::min(columns, first + kColumnsAtOnce);
+    for (int64_t row = 0; row < rows; row += kTileRows) {
+      const int64_t count = std::min(kTileRows, rows - row);
+      const bool is_dense = dense_run(from.rows + row, count) == kTileRows;
+      for (int64_t k = first; k < last; ++k) {
+        float* out = to + row * columns + k * kTileRows;
+        const float* source = from.data + from.columns[k];
+        if (is_dense) {
+          __builtin_prefetch(from.data + from.columns[std::min(k + kColumnsAtOnce, columns - 1)] +
+                             from.rows[row]);
+          std::memcpy(out, source + from.rows[row], kTileRows * sizeof(float));
+        } else {
+          for (int64_t i = 0; i < count; ++i) out[i] = source[from.rows[row + i]];
+        }
+      }
+    }
+  }
+}
+
+[[gnu::flatten]] void transpose_matrix(float* to, int64_t to_pitch, const float* from,
+                                       int64_t from_pitch, int64_t rows, int64_t columns) {
+  for (int64_t column = 0; column < columns; column += kWidth) {
+    for (int64_t row = 0; row < rows; row += kWidth) {
+      Vector square[kWidth];
+      unrolled<kWidth>([&](auto i) {
+        square[i] =
+            load(from + std::min(row + i, rows - 1) * from_pitch + column, columns - column);
+      });
+      transpose(square);
+      unrolled<kWidth>([&](auto j) {
+        if (column + j < columns) store(to + (column + j) * to_pitch + row, square[j], rows - row);
+      });
+    }
+  }
+}
+
+[[gnu::flatten]] void dot_rows(float* out, const float* matrix, int64_t pitch, const float* vector,
+                               int64_t rows, int64_t depth) {
+  constexpr int64_t kRows = 4;
+  constexpr int64_t kLongestSum = 4096;  // in one accumulator, for accuracy
+  for (int64_t row = 0; row < rows; row += kRows) {
+    const float* lines[kRows];
+    unrolled<kRows>([&](auto i) { lines[i] = matrix + std::min(row + i, rows - 1) * pitch; });
+    Vector totals[kRows] = {};
+    for (int64_t first = 0; first < depth; first += kLongestSum) {
+      Vector sums[kRows] = {};
+      const auto add = [&](int64_t k, int64_t count) {
+        const Vector factor = load(vector + k, count);
+        unrolled<kRows>([&](auto i) { sums[i] += load(lines[i] + k, count) * factor; });
+      };
+      const int64_t last = std::min(depth, first + kLongestSum);
+      int64_t k = first;
+      for (; k + kWidth <= last; k += kWidth) add(k, kWidth);
+      if (k < last) add(k, last - k);
+      unrolled<kRows>([&](auto i) { totals[i] += sums[i]; });
+    }
+    unrolled<kRows>([&](auto i) {
+      if (row + i < rows) out[row + i] = sum_of_lanes(totals[i]);
+    });
+  }
+}
+
+}  // namespace
+
+constinit const TileKernels kTileKernels = {kPanelWidth,    multiply,         pack_panels,
+                                            pack_tile_rows, transpose_matrix, dot_rows};
+
+}  // namespace mindcore::cpu::MC_ISA

@@ -1,0 +1,59 @@
+// The innermost work of every float32 matrix product and convolution.
+#pragma once
+
+#include <cstdint>
+
+#include "device/cpu/simd/dispatch.h"
+
+namespace mindcore::cpu {
+
+// A tile of the result, which lies in registers, has this many rows and is one panel wide.
+inline constexpr int64_t kTileRows = 6;
+
+// Element (i, j) is data[rows[i] + columns[j]]. That fits any strides, and also the patches of an
+// image, which so need no unfolding.
+struct TabledMatrix {
+  const float* data;
+  const int64_t* rows;
+  const int64_t* columns;
+};
+
+// A matrix cut into dense strips of `panel_width` columns, which start `pitch` floats apart. Each
+// row of the last is padded to whole vectors.
+struct Panels {
+  float* data;
+  int64_t pitch;
+};
+
+// c = a b + bias, or c += a b. It is quickest if six rows of `a` fit well into the first-level
+// cache, and `b` into the second.
+struct BlockProduct {
+  int64_t rows;
+  int64_t columns;
+  int64_t depth;
+  TabledMatrix a;
+  Panels b;
+  float* c;
+  const int64_t* c_rows;  // Each is dense. They may overlap if it accumulates.
+  bool accumulates = false;
+  const float* bias = nullptr;  // one for each column
+};
+
+struct TileKernels {
+  int64_t panel_width;  // two vectors
+  void (*multiply)(const BlockProduct& product);
+  void (*pack_panels)(Panels to, TabledMatrix from, int64_t rows, int64_t columns);
+  // For a left operand whose columns lie far apart. Element (i, k) goes to
+  // (i / kTileRows * columns + k) * kTileRows + i % kTileRows.
+  void (*pack_tile_rows)(float* to, TabledMatrix from, int64_t rows, int64_t columns);
+  // `from` has that many rows and columns.
+  void (*transpose)(float* to, int64_t to_pitch, const float* from, int64_t from_pitch,
+                    int64_t rows, int64_t columns);
+  // out[i] is the dot product of `vector` and the matrix's row i.
+  void (*dot_rows)(float* out, const float* matrix, int64_t pitch, const float* vector,
+                   int64_t rows, int64_t depth);
+};
+
+MC_DECLARE_TABLE(TileKernels, tile_kernels)
+
+}  // namespace mindcore::cpu
