@@ -52,6 +52,7 @@ std::unique_ptr<const Program> compile(Graph graph, const std::vector<Update>& u
                                        const CompileOptions& options) {
   static const bool verifying = std::getenv("MINDCORE_VERIFY_GRAPHS") != nullptr;
   const ScopedRecorders unrecorded;
+  const SourceScope unknown;  // The program is kept for other callers.
   const DeviceScope scope(*graph.device);
   const std::vector<Pass> stages = pipeline(updates);
   for (size_t stage = 0; stage < stages.size(); ++stage) {
@@ -76,6 +77,10 @@ void compile_eager_composites() {
       for (const Tensor& input : call.inputs)
         symbolic.inputs.push_back(trace.add_input(input.type()));
       graph.outputs = trace.values_of(op.decompose(symbolic));
+    }
+    for (Node& node : graph.nodes) {
+      node.origin = &op;
+      node.source = nullptr;  // Each call brings its own.
     }
     const std::shared_ptr<const Program> program = compile(std::move(graph));
     return [program](const Tensors& inputs) { return program->run(inputs); };

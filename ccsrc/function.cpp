@@ -14,6 +14,7 @@ namespace {
 // Returns which inputs have a gradient.
 std::vector<bool> append_backward(Graph& graph, const std::vector<bool>& wanted,
                                   const std::vector<bool>& seeded) {
+  const SourceScope unknown;  // The graph is kept for other callers.
   Trace trace(graph);
   Tape tape(ops::accumulate);
   Tensors values;
@@ -29,8 +30,10 @@ std::vector<bool> append_backward(Graph& graph, const std::vector<bool>& wanted,
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (wanted[i]) tape.watch(inputs[i]);
   }
-  for (const Node& node : graph.nodes)
+  for (const Node& node : graph.nodes) {
+    const SourceScope source(node.source);
     tape.record(*node.op, {pick(node.inputs), node.attrs}, pick(node.outputs));
+  }
 
   const Tensors outputs = pick(std::exchange(graph.outputs, {}));
   Tensors seeds(outputs.size());

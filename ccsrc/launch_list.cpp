@@ -27,10 +27,12 @@ void BoundLaunches::launch(const Device& device) const {
 
 void BoundLaunches::launch_singly() const {
   for (size_t i = 0; i < size(); ++i) {
+    const Launch& launch = launches_[i];
+    const auto run = [&] { launch.kernel->launch(bound_[i].operands, bound_[i].workspace); };
     try {
-      launches_[i].kernel->launch(bound_[i].operands, bound_[i].workspace);
+      Profile::is_active() ? Profile::time(launch.summary, launch.source, run) : run();
     } catch (Error& error) {
-      error.blame(launches_[i].origin->name);
+      error.blame(launch.summary->origin.name);
       throw;
     }
   }

@@ -4,6 +4,7 @@
 #include <memory>
 #include <span>
 
+#include "mindcore/profile.h"
 #include "mindcore/tuning.h"
 
 namespace mindcore {
@@ -16,8 +17,8 @@ struct Address {
 
 struct Launch {
   std::shared_ptr<const TunedKernel> kernel;
-  const Op* op;
-  const Op* origin;
+  std::shared_ptr<const KernelSummary> summary;
+  const Source* source;
   std::vector<Address> operands;
   int64_t workspace_offset;  // in the arena
 };
@@ -31,7 +32,7 @@ class BoundLaunches {
 
   const McLaunch* data() const { return bound_.data(); }
   size_t size() const { return bound_.size(); }
-  // On the current stream. While a kernel is being tuned, only launch_singly() may be used.
+  // On the current stream. Tuning and profiling need launch_singly().
   void launch(const Device& device) const;
   void launch_singly() const;
 

@@ -12,12 +12,15 @@
 namespace mindcore {
 namespace {
 
-SharedKernel prepare(const Graph& graph, const Locations& locations, const Node& node) {
-  if (!needs_kernel(graph, node)) return {};
+KernelRequest placed_request(const Graph& graph, const Locations& locations, const Node& node) {
   KernelRequest request = request_for(graph, node);
   for (size_t i = 0; i < node.inputs.size(); ++i) {
     request.inputs[i].strides = locations.placement(node.inputs[i]).strides;
   }
+  return request;
+}
+
+SharedKernel prepare(KernelRequest request, const Node& node) {
   if (node.region) {
     for (Operand& operand : request.inputs) operand = spread_over(*node.region, operand);
     for (Operand& operand : request.outputs) operand = spread_over(*node.region, operand);
@@ -35,14 +38,17 @@ SharedKernel prepare(const Graph& graph, const Locations& locations, const Node&
 Program::Program(const Graph& graph, const std::vector<Update>& updates)
     : device_(*graph.device), has_updates_(!updates.empty()) {
   const Locations locations = Locations::of(graph);
-  std::vector<std::shared_ptr<const TunedKernel>> kernels;
-  std::vector<int64_t> workspace_bytes;
-  for (const Node& node : graph.nodes) {
-    auto [kernel, is_new] = prepare(graph, locations, node);
-    kernels.push_back(std::move(kernel));
+  std::vector<Launch> prepared(graph.nodes.size());
+  std::vector<int64_t> workspace_bytes(graph.nodes.size());
+  for (size_t position = 0; position < graph.nodes.size(); ++position) {
+    const Node& node = graph.nodes[position];
+    if (!needs_kernel(graph, node)) continue;
+    KernelRequest request = placed_request(graph, locations, node);
+    auto summary = std::make_shared<const KernelSummary>(request, *node.origin);
+    auto [kernel, is_new] = prepare(std::move(request), node);
     new_kernels_ += is_new ? 1 : 0;
-    workspace_bytes.push_back(
-        kernels.back() ? static_cast<int64_t>(kernels.back()->workspace_bytes()) : 0);
+    workspace_bytes[position] = static_cast<int64_t>(kernel->workspace_bytes());
+    prepared[position] = {std::move(kernel), std::move(summary), node.source};
   }
   const MemoryPlan plan(graph, locations, workspace_bytes, updates);
   arena_bytes_ = plan.arena_bytes;
@@ -93,10 +99,15 @@ Program::Program(const Graph& graph, const std::vector<Update>& updates)
       exchanges_.push_back({launches_.size(),
                             node.op->collective(node.attrs, graph.types(node.inputs)), ends.front(),
                             ends.back()});
-    } else if (kernels[position]) {
-      launches_.push_back({std::move(kernels[position]), node.op, node.origin, addresses_of(node),
-                           plan.workspace_offsets[position]});
+    } else if (Launch& launch = prepared[position]; launch.kernel) {
+      launch.operands = addresses_of(node);
+      launch.workspace_offset = plan.workspace_offsets[position];
+      launches_.push_back(std::move(launch));
     }
+  }
+  // What a pass has inserted, such as a change of layout, serves the kernel after it.
+  for (size_t next = launches_.size(); next-- > 1;) {
+    if (launches_[next - 1].source == nullptr) launches_[next - 1].source = launches_[next].source;
   }
   if (exchanges_.empty() && Replayer::suits(device_, launches_))
     replayer_ = std::make_unique<Replayer>(device_, launches_, arena_bytes_);
@@ -158,8 +169,8 @@ Tensors Program::run(const Tensors& inputs, const std::vector<bool>& given_up) c
 void Program::launch(const std::vector<RunBuffer>& buffers) const {
   const auto is_open = [](const Launch& launch) { return launch.kernel->settled() == nullptr; };
   if (is_tuning_ && std::ranges::none_of(launches_, is_open)) is_tuning_ = false;
-  const bool is_tuning = is_tuning_;
-  if (replayer_ && !is_tuning) return replayer_->run(buffers);
+  const bool is_timed = is_tuning_ || Profile::is_active();
+  if (replayer_ && !is_timed) return replayer_->run(buffers);
   const Storage arena(device_, arena_bytes_);
   std::vector<std::byte*> addresses;
   addresses.reserve(buffers.size());
@@ -169,7 +180,7 @@ void Program::launch(const std::vector<RunBuffer>& buffers) const {
   const auto launch_up_to = [&](size_t end) {
     if (end == launched) return;
     const BoundLaunches bound({&launches_[launched], end - launched}, addresses);
-    is_tuning ? bound.launch_singly() : bound.launch(device_);
+    is_timed ? bound.launch_singly() : bound.launch(device_);
     launched = end;
   };
   const auto at = [&](const Address& place) { return addresses[place.buffer] + place.offset; };
@@ -206,7 +217,7 @@ std::ostream& operator<<(std::ostream& out, const Program& program) {
     }
     if (i == program.launches_.size()) break;
     const Launch& launch = program.launches_[i];
-    out << "  " << launch.op->name;
+    out << "  " << launch.summary->op.name;
     for (const Address& address : launch.operands)
       out << ' ' << name(address.buffer) << '+' << address.offset;
     out << '\n';

@@ -46,7 +46,8 @@ Node make_fused_node(const Graph& graph, const std::vector<int32_t>& producers,
     region.reduced_axes = (domain.reduced_axes & 3U) | (domain.reduced_axes & ~1U) << 1;
   }
 
-  Node fused{.op = &kFused, .outputs = results, .origin = graph.nodes[members.back()].origin};
+  const Node& last = graph.nodes[members.back()];
+  Node fused{.op = &kFused, .outputs = results, .origin = last.origin, .source = last.source};
   std::unordered_map<ValueId, int32_t> instruction_of;
   const auto emit = [&](ValueId value, McInstruction instruction) {
     instruction.dtype = to_abi(graph.type(value).dtype);

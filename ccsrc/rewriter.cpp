@@ -16,6 +16,7 @@ void Rewriter::run(Graph& graph, const Rule& rule) {
     rewriter.resolve(node.inputs);
 
     const size_t kept = graph.nodes.size();
+    const SourceScope source(node.source);
     const Replacement replacement = rule(node, rewriter);
     if (!replacement) {
       for (const ValueId output : node.outputs)

@@ -29,7 +29,7 @@ const Device& common_device(const Tensors& inputs) {
   return inputs[0].device();
 }
 
-Tensors dispatch(const Op& op, Call call, bool overwrite) {
+Tensors dispatch(const Op& op, Call&& call, bool overwrite) {
   try {
     check_input_count(op, call.inputs);
     const TensorTypes types = op.infer(call);
@@ -59,7 +59,8 @@ Tensors dispatch(const Op& op, Call call, bool overwrite) {
 
 }  // namespace
 
-Recorders& Recorders::current() {
+// Inlined, it would look the thread up again for each use.
+[[gnu::noinline]] Recorders& Recorders::current() {
   thread_local Recorders recorders;
   return recorders;
 }

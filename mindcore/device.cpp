@@ -109,18 +109,17 @@ DeviceScope::DeviceScope(const Device& device) : outer_(std::exchange(scoped_dev
 
 DeviceScope::~DeviceScope() { scoped_device = outer_; }
 
-Storage::Storage(const Device& device, size_t bytes) : device_(device), bytes_(bytes) {
-  if (bytes > 0)
-    device.check(device.api().allocate(device.index(), device.stream(), bytes, &data_));
+void Storage::allocate() {
+  device_.check(device_.api().allocate(device_.index(), device_.stream(), bytes_, &data_));
 }
 
 Storage::Storage(const Device& device, void* data, std::function<void()> release)
     : device_(device), data_(data), release_(std::move(release)) {}
 
-Storage::~Storage() {
+void Storage::give_back() {
   if (release_) {
     release_();
-  } else if (data_ != nullptr) {
+  } else {
     device_.api().deallocate(device_.index(), data_, bytes_);
   }
 }

@@ -93,17 +93,24 @@ class DeviceScope {
 
 class Storage {
  public:
-  Storage(const Device& device, size_t bytes);
+  Storage(const Device& device, size_t bytes) : device_(device), bytes_(bytes) {
+    if (bytes > 0) allocate();
+  }
   // Borrows another library's memory, which is never written, and calls `release` when done.
   Storage(const Device& device, void* data, std::function<void()> release);
   Storage(const Storage&) = delete;
   Storage& operator=(const Storage&) = delete;
-  ~Storage();
+  ~Storage() {
+    if (data_ != nullptr || release_) give_back();
+  }
 
   std::byte* data() const { return static_cast<std::byte*>(data_); }
   bool is_borrowed() const { return static_cast<bool>(release_); }
 
  private:
+  void allocate();
+  void give_back();
+
   const Device& device_;
   void* data_ = nullptr;
   size_t bytes_ = 0;

@@ -42,7 +42,11 @@ class Dims {
   Dims followed_by(const Dims& tail) const;
 
   bool operator==(const Dims& other) const {
-    return std::equal(begin(), end(), other.begin(), other.end());
+    if (size_ != other.size_) return false;
+    for (int64_t i = 0; i < size_; ++i) {  // std::equal would call memcmp for a few words.
+      if (values_[i] != other.values_[i]) return false;
+    }
+    return true;
   }
 
  private:

@@ -6,6 +6,7 @@
 #include "mindcore/apply.h"
 #include "mindcore/collective.h"
 #include "mindcore/error.h"
+#include "mindcore/profile.h"
 #include "mindcore/recorders.h"
 #include "mindcore/signature.h"
 #include "mindcore/tuning.h"
@@ -17,14 +18,21 @@ constexpr size_t kPlansPerGeneration = 2048;
 
 std::atomic<CompositeCompiler> composite_compiler = nullptr;
 
-// How to run one op on one set of types and strides. With neither member, the outputs are empty.
+// How to run one op on one set of types and strides. With no member, the outputs are empty.
 struct Plan {
   std::optional<TunedKernel> kernel;
+  std::shared_ptr<const KernelSummary> summary;  // of the kernel
   CompiledComposite composite;
 };
 
 // Each thread has its own, so that the hot path takes no lock.
 struct Dispatcher {
+  // Inlined, it would look the thread up again for each use.
+  [[gnu::noinline]] static Dispatcher& of_this_thread() {
+    thread_local Dispatcher dispatcher;
+    return dispatcher;
+  }
+
   SignatureCache<std::shared_ptr<const Plan>> plans{kPlansPerGeneration};
   Signature signature;
   std::vector<void*> operands;
@@ -54,6 +62,7 @@ std::shared_ptr<const Plan> make_plan(const Device& device, const Op& op, const 
     plan->composite = compile_composite(op, call);
   } else {
     plan->kernel.emplace(request);
+    plan->summary = std::make_shared<const KernelSummary>(request, op);
   }
   return plan;
 }
@@ -102,8 +111,7 @@ Tensors run_eagerly(const Device& device, const Op& op, const Call& call, const 
 
   if (op.collective != nullptr) return {communicate(device, op, call, types[0])};
 
-  thread_local Dispatcher thread_dispatcher;
-  Dispatcher& dispatcher = thread_dispatcher;
+  Dispatcher& dispatcher = Dispatcher::of_this_thread();
   Signature& signature = dispatcher.signature;
   signature.clear();
   signature.add(&op);
@@ -132,7 +140,8 @@ Tensors run_eagerly(const Device& device, const Op& op, const Call& call, const 
     for (const Tensor& input : call.inputs) dispatcher.operands.push_back(input.data());
     for (const Tensor& output : outputs) dispatcher.operands.push_back(output.data());
     const Storage workspace(device, plan->kernel->workspace_bytes());
-    plan->kernel->launch(dispatcher.operands.data(), workspace.data());
+    const auto launch = [&] { plan->kernel->launch(dispatcher.operands.data(), workspace.data()); };
+    Profile::is_active() ? Profile::time(plan->summary, nullptr, launch) : launch();
     if (op.checks_data) device.note_unconfirmed_check();
   }
   return outputs;

@@ -100,6 +100,7 @@ Tensors replay(const Graph& graph, const Tensors& inputs) {
       operands.push_back(values[input]);
       if (--uses_left[input] == 0) values[input] = {};
     }
+    const SourceScope source(node.source);
     const Tensors results = node.constant ? Tensors{constant(node.constant.alias())}
                                           : apply(*node.op, std::move(operands), node.attrs);
     for (size_t i = 0; i < results.size(); ++i) {

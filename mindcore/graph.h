@@ -7,6 +7,7 @@
 
 #include "mindcore/kernel.h"
 #include "mindcore/op.h"
+#include "mindcore/source.h"
 
 namespace mindcore {
 
@@ -23,6 +24,7 @@ struct Node {
   Tensor constant = {};                       // of kConstant; dense
   std::shared_ptr<const Region> region = {};  // of kFused
   const Op* origin = op;                      // the op that the user called, for error messages
+  const Source* source = current_source();
 };
 
 struct Graph {

@@ -1,8 +1,10 @@
 // Keys made of everything that a compiled kernel depends on, and a bounded cache under such keys.
 #pragma once
 
+#include <algorithm>
 #include <bit>
 #include <cstdint>
+#include <span>
 #include <string_view>
 #include <unordered_map>
 #include <utility>
@@ -15,12 +17,13 @@ namespace mindcore {
 
 class Signature {
  public:
-  void clear() { words_.clear(); }
-  void add(int64_t word) { words_.push_back(word); }
+  void clear() { size_ = 0; }
+  void add(int64_t word) { *extend(1) = word; }
   void add(const void* identity) { add(reinterpret_cast<intptr_t>(identity)); }
   void add(const Dims& dims) {
-    add(dims.size());
-    for (const int64_t value : dims) add(value);
+    int64_t* word = extend(1 + dims.size());
+    *word = dims.size();
+    for (const int64_t value : dims) *++word = value;
   }
   void add(const TensorType& type) {
     add(to_abi(type.dtype));
@@ -34,19 +37,30 @@ class Signature {
     }
   }
 
-  bool operator==(const Signature&) const = default;
+  bool operator==(const Signature& other) const {
+    return std::ranges::equal(words(), other.words());
+  }
 
   struct Hash {
     size_t operator()(const Signature& signature) const {
       uint64_t hash = 0;
-      for (const int64_t word : signature.words_)
+      for (const int64_t word : signature.words())
         hash = (std::rotl(hash, 5) ^ word) * 0x9E3779B97F4A7C15;
       return hash;
     }
   };
 
  private:
-  std::vector<int64_t> words_;
+  std::span<const int64_t> words() const { return {buffer_.data(), size_}; }
+  // Room for so many more words. Every eager op comes here, and this is faster than push_back.
+  int64_t* extend(size_t count) {
+    if (size_ + count > buffer_.size()) [[unlikely]]
+      buffer_.resize(size_ * 3 / 2 + count + 8);
+    return buffer_.data() + std::exchange(size_, size_ + count);
+  }
+
+  std::vector<int64_t> buffer_;
+  size_t size_ = 0;
 };
 
 // Keeps what was used in the last two generations: nearly LRU, with no bookkeeping on a hit.

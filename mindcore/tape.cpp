@@ -199,6 +199,7 @@ Tensors Tape::run(std::vector<Entry> entries, const Tensors& outputs, const Tens
     }
     if (device == nullptr) continue;
     const DeviceScope scope(*device);  // for the zeros and positions that a rule creates
+    const SourceScope source(entry.source != nullptr ? entry.source->backward : nullptr);
     if (entry.block) {
       if (entry.block != repeated) {
         repeated_values.clear();

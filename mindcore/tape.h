@@ -9,6 +9,7 @@
 
 #include "mindcore/batch.h"
 #include "mindcore/op.h"
+#include "mindcore/source.h"
 
 namespace mindcore {
 
@@ -73,6 +74,7 @@ class Tape {
     // Where they come from if they were not kept: its results from `first_request` on.
     std::shared_ptr<const Recomputation> block = {};
     size_t first_request = 0;
+    const Source* source = current_source();
 
     std::vector<Tensor*> saved_values();
   };

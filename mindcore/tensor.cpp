@@ -14,18 +14,21 @@ std::ostream& operator<<(std::ostream& out, const TensorType& type) {
   return out << type.dtype << type.shape;
 }
 
-Tensor::State::State(const Device* device, const TensorType& type)
-    : id(next_id.fetch_add(1, std::memory_order_relaxed)), device(device), type(type) {}
+Tensor::State::State(const Device* device, const TensorType& type, std::shared_ptr<Storage> storage,
+                     const Placement& placement)
+    : id(next_id.fetch_add(1, std::memory_order_relaxed)),
+      device(device),
+      type(type),
+      storage(std::move(storage)),
+      placement(placement) {}
 
 Tensor::Tensor(const Device& device, const TensorType& type, std::shared_ptr<Storage> storage,
                const Placement& placement)
-    : state_(std::make_shared<State>(&device, type)) {
-  state_->storage = std::move(storage);
-  state_->placement = placement;
-}
+    : state_(std::make_shared<State>(&device, type, std::move(storage), placement)) {}
 
 Tensor::Tensor(const Scalar& scalar)
-    : state_(std::make_shared<State>(nullptr, TensorType{default_dtype(scalar), {}})) {
+    : state_(std::make_shared<State>(nullptr, TensorType{default_dtype(scalar), {}}, nullptr,
+                                     Placement{})) {
   state_->scalar = scalar;
 }
 

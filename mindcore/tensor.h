@@ -94,7 +94,8 @@ class Tensor {
   friend class Trace;
 
   struct State {
-    State(const Device* device, const TensorType& type);
+    State(const Device* device, const TensorType& type, std::shared_ptr<Storage> storage,
+          const Placement& placement);
 
     uint64_t id;
     const Device* device;

@@ -27,6 +27,8 @@ void bind_guards(py::module_& module);
 void bind_stored_graphs(py::module_& module);
 void bind_tuning(py::module_& module);
 void bind_world(py::module_& module);
+void bind_sources(py::module_& module);
+void bind_profile(py::module_& module);
 
 void set_python_error(const Error& error);
 

@@ -10,6 +10,7 @@
 #include "ops/ops.h"
 #include "python/bindings/bodies.h"
 #include "python/bindings/claims.h"
+#include "python/bindings/sources.h"
 #include "python/bindings/streams.h"
 
 namespace mindcore::python {
@@ -266,6 +267,7 @@ py::object Compiled::call(const py::sequence& tensors) const {
   const Tensors inputs = read_all(tensors);
   const ScopedClaim claim(std::move(written));
   Tensors outputs;
+  const auto source = scope_of_caller();
   try {
     const ReleasedGil released;
     outputs = function->call(inputs, given_up);

@@ -48,7 +48,8 @@ extern PyTypeObject* tensor_base_type;
 extern PyTypeObject* tensor_class;  // mindcore.Tensor, the Python subclass that results get
 
 inline bool is_tensor(py::handle object) {
-  return PyObject_TypeCheck(object.ptr(), tensor_base_type) != 0;
+  return Py_IS_TYPE(object.ptr(), tensor_class) ||
+         PyObject_TypeCheck(object.ptr(), tensor_base_type);
 }
 // Raises TypeError for any other object.
 Handle& handle_of(py::handle object);

@@ -46,4 +46,6 @@ PYBIND11_MODULE(_C, module) {
   bind_stored_graphs(module);
   bind_tuning(module);
   bind_world(module);
+  bind_sources(module);
+  bind_profile(module);
 }

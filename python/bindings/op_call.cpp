@@ -7,6 +7,7 @@
 
 #include "mindcore/apply.h"
 #include "ops/registry.h"
+#include "python/bindings/sources.h"
 
 namespace mindcore::python {
 namespace {
@@ -103,6 +104,7 @@ PyObject* call_op_in_place(PyObject* self, PyObject* const* args, size_t count,
     const Op& op = *reinterpret_cast<OpObject*>(self)->op;
     Call call = parse_call(op, args, count, keywords);
     require_type(!call.inputs.empty(), op.name, ": needs a Tensor to write to");
+    const auto source = scope_of_caller();
     update(args[0], op, std::move(call));
     return py::none();
   });
@@ -139,6 +141,7 @@ Tensor to_operand(py::handle object, std::span<PyObject* const> operands) {
 }
 
 Tensors run_op(const Op& op, Tensors inputs, Attrs attrs) {
+  const auto source = scope_of_caller();
   const auto released = release_gil_if_slow(op, inputs);
   return apply(op, std::move(inputs), std::move(attrs));
 }

@@ -2,6 +2,7 @@
 #include "mindcore/recomputation.h"
 #include "ops/ops.h"
 #include "python/bindings/capture.h"
+#include "python/bindings/sources.h"
 
 namespace mindcore::python {
 namespace {
@@ -23,6 +24,7 @@ class Pullback {
     const Tensors seeds = checked_seeds(read_all_or_none(objects));
     Tensors gradients;
     {
+      const auto source = scope_of_caller();
       const ReleasedGil released;
       gradients = last_time ? tape_->backward(outputs_, seeds, sources_)
                             : tape_->pull_back(outputs_, seeds, sources_);

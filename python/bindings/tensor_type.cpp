@@ -3,6 +3,7 @@
 
 #include "ops/ops.h"
 #include "python/bindings/op_call.h"
+#include "python/bindings/sources.h"
 
 namespace mindcore::python {
 
@@ -142,6 +143,7 @@ void bind_tensor(py::module_& module) {
     handle.value = apply_one(kIdentity, {read(source)});
   });
   module.def("assign", [](py::handle tensor, py::handle source) {
+    const auto caller = scope_of_caller();
     write(tensor, apply_one(kIdentity, {read(source)}));
   });
   module.def("proxy", make_proxy);

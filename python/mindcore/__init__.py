@@ -92,7 +92,7 @@ tensor = Tensor
 
 _PACKAGES = (
     "amp", "boost", "communication", "compat", "dataset", "device_context", "log", "numpy",
-    "parallel", "runtime", "scipy", "train",
+    "parallel", "profiler", "runtime", "scipy", "train",
 )  # fmt: skip
 _ON_FIRST_USE = {
     "mindcore.commands.check": ("run_check",),
@@ -101,6 +101,7 @@ _ON_FIRST_USE = {
         "number", "string", "tensor_type", "tuple_", "type_none", "uint",
     ),
     "mindcore.log": ("get_level", "get_log_config"),
+    "mindcore.profiler": ("Profiler",),
     "mindcore.runtime": (
         "Event", "Stream", "StreamCtx", "current_stream", "default_stream", "dispatch_threads_num",
         "empty_cache", "launch_blocking", "max_memory_allocated", "max_memory_reserved",
@@ -125,6 +126,7 @@ _NOT_EXPORTED = dict.fromkeys(("bool", "float", "int"), "mindcore.common.dtype")
 
 if TYPE_CHECKING:
     from mindcore.commands.check import run_check as run_check
+    from mindcore.profiler import Profiler as Profiler
     from mindcore.train import Model as Model
     from mindcore.train import load_checkpoint as load_checkpoint
     from mindcore.train import load_param_into_net as load_param_into_net

@@ -35,6 +35,10 @@ def test_every_candidate_of_the_autotuner(check_suite):
     check_suite("tests/python/test_tuning.py")
 
 
+def test_the_profiler(check_suite):
+    check_suite("tests/python/test_profiler.py")
+
+
 def test_the_tests_that_also_run_on_hardware(check_suite):
     check_suite(ON_DEVICE)
 

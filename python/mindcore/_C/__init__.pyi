@@ -1,6 +1,7 @@
 """The native core. It is private: use the functions of mindcore and mindcore.ops."""
 
 from collections.abc import Callable, Sequence
+from types import CodeType
 from typing import Any, NoReturn, ParamSpec, TypeVar
 
 from mindcore._C import collectives as collectives
@@ -277,6 +278,12 @@ def build_graph(
 
 def compile_graph(compiled: Compiled, /) -> None: ...
 def first_failed_guard(guards: list[Any], /) -> Any: ...
+def register_cell_call(code: CodeType, package: str, /) -> None:
+    """Tell profiles which frames are calls of a Cell, and which files are not the user's."""
+
+def start_profile(most_spans: int, /) -> None: ...
+def stop_profile() -> tuple[list[tuple[tuple[Any, ...], int, float]], bytes]:
+    """Each kernel with its calls and seconds, and the launches as packed structs."""
 
 class World:
     """This process's place in a job of several."""

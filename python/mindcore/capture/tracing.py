@@ -22,7 +22,7 @@ from mindcore.common.parameter import ParameterTuple
 from mindcore.common.tensor import Tensor
 from mindcore.context import settings
 
-_PACKAGE = str(Path(__file__).parent.parent) + os.sep
+PACKAGE = str(Path(__file__).parent.parent) + os.sep
 _graph_numbers = itertools.count()
 
 # Built-in functions and methods, by module, that write, read, or give a new answer each time.
@@ -46,7 +46,7 @@ class Obstacle(NamedTuple):
     @classmethod
     def here(cls, reason: str) -> Obstacle:
         frame = sys._getframe(1)
-        while frame.f_back is not None and frame.f_code.co_filename.startswith(_PACKAGE):
+        while frame.f_back is not None and frame.f_code.co_filename.startswith(PACKAGE):
             frame = frame.f_back
         return cls(reason, frame.f_code.co_filename, frame.f_lineno)
 

@@ -9,7 +9,7 @@ from types import MethodType
 from typing import Any, TypeVar
 
 from mindcore import _C
-from mindcore.capture import guards
+from mindcore.capture import guards, tracing
 from mindcore.capture.jit import call_method, jit
 from mindcore.common import devices, seed
 from mindcore.common import dtype as mstype
@@ -291,3 +291,4 @@ def _construct(cell: Cell, *args: Any, **kwargs: Any) -> Any:
 
 
 _JIT_CODE = jit(_construct).__code__  # shared by all that `jit` returns, which compile themselves
+_C.register_cell_call(Cell.__call__.__code__, tracing.PACKAGE)
