@@ -14,7 +14,7 @@ Options:
   -j N              compile N files at once (default: one for each CPU)
   --debug           no optimization, with debug information
   --asan            with AddressSanitizer and UndefinedBehaviorSanitizer
-  --without-onednn  Eigen in place of oneDNN, which is slower
+  --without-onednn  with fewer candidates for autotuning on the CPU
   --without-mpi     for one process only
   --clean           delete earlier builds first
   -h, --help        show this text

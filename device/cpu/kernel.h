@@ -25,8 +25,7 @@ Kernel make_onednn_matmul(const Node& node);
 // Whether the matrices of a matmul share b. Otherwise make_onednn_matmul is make_onednn_gemm.
 bool is_one_product(const Node& node);
 Kernel make_onednn_gemm(const Node& node);  // takes no bias
-Candidates onednn_conv_candidates(const Node& node);
-void choose_onednn_conv_layouts(const Node& node, int64_t* blocks);
+Kernel make_onednn_conv(const Node& node);
 void warm_up_onednn();
 std::string onednn_version();
 

@@ -1,8 +1,8 @@
-// float32 convolution on oneDNN. oneDNN picks the layouts. Where one is a channel block, the graph
-// compiler can keep activations in it; anything else is reordered here, through the workspace.
+// float32 convolution on oneDNN. Operands are reordered into its layouts through the workspace.
 #include <array>
 
-#include "device/cpu/onednn_taps.h"
+#include "device/common/convolution.h"
+#include "device/cpu/onednn.h"
 
 namespace mindcore::cpu {
 namespace {
@@ -10,16 +10,11 @@ namespace {
 using Layout = dnnl::memory::desc;
 using Tag = dnnl::memory::format_tag;
 
-// The blocks that oneDNN has formats for, given the number of channels.
-std::array<int64_t, 3> known_blocks(const Sizes& shape) { return {16, 8, shape[1]}; }
-
 Layout activation_layout(const Sizes& shape, int64_t block) {
   const auto with_tag = [&](std::array<Tag, 3> by_rank) {
     return Layout(shape, kFloat, by_rank.at(shape.size() - 3));
   };
   if (block == 1) return with_tag({Tag::ncw, Tag::nchw, Tag::ncdhw});
-  if (block == 8) return with_tag({Tag::nCw8c, Tag::nChw8c, Tag::nCdhw8c});
-  if (block == 16) return with_tag({Tag::nCw16c, Tag::nChw16c, Tag::nCdhw16c});
   return with_tag({Tag::nwc, Tag::nhwc, Tag::ndhwc});
 }
 
@@ -90,12 +85,9 @@ Layout given_layout(const Convolution& conv, const Choice::Slot& slot) {
   return {weight.shape, kFloat, weight.strides};
 }
 
-Kernel conv_kernel(const Node& node, bool by_taps) {
+Kernel conv_kernel(const Node& node) {
   const Convolution conv(node);
-  Choice choice = choose(node, conv);
-  for (Choice::Slot& slot : choice.slots) {
-    if (by_taps) slot.layout = TapProducts::layout(conv.operands[slot.operand].shape);
-  }
+  const Choice choice = choose(node, conv);
   WorkspaceLayout workspace;
   std::vector<decltype(Kernel::run)> calls;
   std::optional<PrimitiveCall> final_reorder;
@@ -123,11 +115,7 @@ Kernel conv_kernel(const Node& node, bool by_taps) {
       calls.emplace_back(reorder(given, arguments.back()));
     }
   }
-  if (by_taps) {
-    calls.emplace_back(TapProducts(node, conv, arguments));
-  } else {
-    calls.emplace_back(PrimitiveCall(choice.descriptor, arguments, workspace));
-  }
+  calls.emplace_back(PrimitiveCall(choice.descriptor, arguments, workspace));
   if (final_reorder) calls.emplace_back(*final_reorder);
   return {[calls](void* const* operands, std::byte* scratch) {
             for (const auto& call : calls) call(operands, scratch);
@@ -137,31 +125,8 @@ Kernel conv_kernel(const Node& node, bool by_taps) {
 
 }  // namespace
 
-Candidates onednn_conv_candidates(const Node& node) {
-  const auto maker = [](bool by_taps) {
-    return [by_taps](const Node& given) {
-      return make_staged(given, densified(given, given.outputs[0].dtype, MC_FLOAT32),
-                         [by_taps](const Node& dense) { return conv_kernel(dense, by_taps); });
-    };
-  };
-  const Candidate direct{"onednn", maker(false)};
-  const Candidate taps{"onednn_taps", maker(true)};
-  const Convolution conv(node);
-  if (!TapProducts::can_run(node, conv)) return {direct};
-  return TapProducts::usually_wins(conv) ? Candidates{taps, direct} : Candidates{direct, taps};
-}
-
-void choose_onednn_conv_layouts(const Node& node, int64_t* blocks) {
-  const Convolution conv(node);
-  for (const Choice::Slot& slot : choose(node, conv).slots) {
-    blocks[slot.operand] = 1;
-    if (slot.operand != conv.x && slot.operand != conv.y) continue;
-    const Sizes& shape = conv.operands[slot.operand].shape;
-    for (const int64_t block : known_blocks(shape)) {
-      if (shape[1] % block == 0 && activation_layout(shape, block) == slot.layout)
-        blocks[slot.operand] = block;
-    }
-  }
+Kernel make_onednn_conv(const Node& node) {
+  return make_staged(node, densified(node, node.outputs[0].dtype, MC_FLOAT32), conv_kernel);
 }
 
 }  // namespace mindcore::cpu

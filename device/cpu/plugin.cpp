@@ -69,11 +69,8 @@ int32_t choose_layouts(int32_t /*device*/, const McNode* description, int64_t* b
       const size_t count = node.inputs.size() + node.outputs.size();
       std::fill_n(blocks, count, *std::max_element(blocks, blocks + node.inputs.size()));
       has_wishes = true;
-    } else if constexpr (kWithOneDnn) {
-      if (!node.op.starts_with("conv") || !suits_onednn(node)) return;
-      size_pool_for_this_thread();
-      choose_onednn_conv_layouts(node, blocks);
-      has_wishes = true;
+    } else if (node.op.starts_with("conv")) {
+      has_wishes = choose_conv_layouts(node, blocks);
     }
   });
   return has_wishes ? 1 : 0;
@@ -111,7 +108,7 @@ const char* report() {
   const McStatus status = guarded([] {
     text = std::string("instruction set: ") + loops().instruction_set +
            "\nthreads: " + std::to_string(thread_count()) +
-           "\nmatmul and convolution: " + (kWithOneDnn ? "oneDNN" : "Eigen");
+           "\nlibraries for autotuning: " + (kWithOneDnn ? "oneDNN, Eigen" : "Eigen");
   });
   return status == MC_OK ? text.c_str() : last_error();
 }
@@ -129,6 +126,7 @@ McStatus identify(int32_t /*device*/, const char** identity) {
 }
 
 void set_option(const std::string& name, const char* value) {
+  if (name == "conv_avoid_winograd") return allow_winograd(std::string_view(value) == "0");
   if (name != "most_threads") fail(MC_UNSUPPORTED, "the CPU has no option '", name, "'");
   const int most = std::atoi(value);
   if (most < 1) fail(MC_VALUE_ERROR, name, " must be at least 1, but is '", value, "'");
@@ -151,9 +149,11 @@ constexpr McTuningApi kTuningApi = {
     .struct_size = sizeof(McTuningApi),
     .identify = identify,
     .settings = [](int32_t, const McNode* node) -> const char* {
-      bool has_candidates = false;
-      guarded([&] { has_candidates = is_tunable(Node(*node)); });
-      return has_candidates ? "" : nullptr;
+      const char* settings = nullptr;
+      guarded([&] {
+        if (const Node copy(*node); is_tunable(copy)) settings = product_settings(copy);
+      });
+      return settings;
     },
     .list_candidates =
         [](int32_t, const McNode* node, const char** names) {

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <limits>
 
-#include "device/cpu/kernel.h"
+#include "device/cpu/images.h"
 #include "device/cpu/threads.h"
 #include "device/cpu/window.h"
 
@@ -106,7 +106,7 @@ Kernel pool_kernel(const Node& node) {
   const int64_t block = node.inputs[0].channel_block;
   if constexpr (std::is_same_v<T, float>) {
     if (block == 1) return pool_kernel<T>(node, std::integral_constant<int64_t, 1>());
-    if (block == 8) return pool_kernel<T>(node, std::integral_constant<int64_t, 8>());
+    if (node.op == "max_pool") return make_channels_last_max_pool(node);
   }
   return pool_kernel<T>(node, block);
 }

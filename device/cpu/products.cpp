@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <cstring>
 
 #include "device/common/contraction.h"
+#include "device/cpu/images.h"
 
 namespace mindcore::cpu {
 namespace {
@@ -15,13 +17,11 @@ Kernel make_zeros(const Node& node) {
               void* const* operands, std::byte*) { std::memset(operands[output], 0, bytes); }};
 }
 
-// A contraction has already chosen between batches and a copy. If b had no batch axes, oneDNN's
-// kernel would copy a's matrices into one.
-Kernel make_batches_in_place(Node matmul) {
-  const Operand& out = matmul.outputs[0];
-  if (suits_onednn(matmul) && out.dtype == MC_FLOAT32)
-    std::copy(out.shape.begin(), out.shape.end() - 2, matmul.inputs[1].shape.begin());
-  return make_product(matmul);
+std::atomic<bool> winograd_is_allowed = true;
+
+bool computes_in_float32(const Node& node) {
+  const McDType dtype = node.outputs[0].dtype;
+  return !node.has_empty_input() && (dtype == MC_FLOAT32 || is_half(dtype));
 }
 
 // Adds the bias, if there is one, after a product that cannot.
@@ -45,13 +45,9 @@ Candidate then_bias(const Candidate& product) {
           }};
 }
 
-}  // namespace
-
 // oneDNN's kernels assume that every window touches the input, and count in 32 bits.
-bool suits_onednn(const Node& node) {
-  const McDType dtype = node.outputs[0].dtype;
-  if (!kWithOneDnn || node.has_empty_input() || (dtype != MC_FLOAT32 && !is_half(dtype)))
-    return false;
+[[maybe_unused]] bool suits_onednn(const Node& node) {
+  if (!computes_in_float32(node)) return false;
   if (node.op == "matmul") return true;
   const Sizes& weight =
       node.op == "conv_grad_weight" ? node.outputs[0].shape : node.inputs[1].shape;
@@ -64,32 +60,62 @@ bool suits_onednn(const Node& node) {
   return true;
 }
 
-// oneDNN adds a vector along a convolution's channels, or along the columns of one matrix product.
+Candidates own_candidates(const Node& node) {
+  if (!computes_in_float32(node)) return {};
+  if (node.op == "matmul") return {{"tiles", make_tiled_matmul}};
+  if (suits_depthwise_conv(node)) return {{"depthwise", make_depthwise_conv}};
+  if (!suits_direct_conv(node)) return {};
+  const Candidate direct{"tiles", make_direct_conv};
+  if (!winograd_is_allowed || !suits_winograd(node)) return {direct};
+  const Candidate winograd{"winograd", make_winograd_conv};
+  return winograd_usually_wins(node) ? Candidates{winograd, direct} : Candidates{direct, winograd};
+}
+
+}  // namespace
+
+void allow_winograd(bool is_allowed) { winograd_is_allowed = is_allowed; }
+
+const char* product_settings(const Node& node) {
+  return winograd_is_allowed || !node.op.starts_with("conv") ? "" : "no_winograd";
+}
+
+// A vector is added along a convolution's channels, or along the columns of one matrix product.
 // Half types are left out: they must round once before the bias is added.
 bool takes_bias(const Node& node) {
   const Operand& out = node.outputs[0];
   const int64_t axis = node.op == "matmul" ? out.rank() - 1 : 1;
   const Operand bias = node.inputs[2].expanded(out.rank());
-  return suits_onednn(node) && out.dtype == MC_FLOAT32 &&
-         (node.op == "conv" || node.inputs[1].rank() == 2) && bias.size() == out.shape[axis] &&
-         bias.shape[axis] == out.shape[axis];
+  return out.dtype == MC_FLOAT32 && (node.op == "conv" || node.inputs[1].rank() == 2) &&
+         bias.size() == out.shape[axis] && bias.shape[axis] == out.shape[axis] &&
+         !own_candidates(node).empty();
+}
+
+bool choose_conv_layouts(const Node& node, int64_t* blocks) {
+  if (own_candidates(node).empty()) return false;
+  const Convolution conv(node);
+  for (size_t i = 0; i < conv.operands.size(); ++i) {
+    const Sizes& shape = conv.operands[i].shape;
+    const bool is_image = (i == conv.x || i == conv.y) && plane_size(shape) > 1;
+    const bool may_stay = i == conv.x && i < node.inputs.size() && conv.groups == 1 &&
+                          is_thin(conv.operands[i]);
+    if (!may_stay) blocks[i] = is_image ? shape[1] : 1;
+  }
+  return true;
 }
 
 Candidates product_candidates(const Node& node) {
   if (node.has_empty_input()) return {{"zeros", make_zeros}};
-  if (node.op == "contract") return contraction_candidates(node, make_batches_in_place);
+  if (node.op == "contract") return contraction_candidates(node, make_product);
   const bool is_matmul = node.op == "matmul";
-  Candidates found;
+  Candidates found = own_candidates(node);
   if constexpr (kWithOneDnn) {
     if (suits_onednn(node)) {
-      found = is_matmul ? Candidates{{"onednn", make_onednn_matmul}} : onednn_conv_candidates(node);
+      found.push_back({"onednn", is_matmul ? make_onednn_matmul : make_onednn_conv});
       if (is_matmul && is_one_product(node))
         found.push_back(then_bias({"onednn_gemm", make_onednn_gemm}));
     }
   }
   if (is_matmul) {
-    if (node.outputs[0].dtype == MC_FLOAT32 || is_half(node.outputs[0].dtype))
-      found.insert(found.begin(), {"tiles", make_tiled_matmul});
     found.push_back(then_bias({"eigen", make_eigen_matmul}));
   } else if (found.empty() || suits_eigen_conv(node)) {
     found.push_back(then_bias({"eigen", make_eigen_conv}));

@@ -1,4 +1,4 @@
-// Which libraries can run a matmul, a convolution or a contraction.
+// Which kernels can run a matmul, a convolution or a contraction.
 #pragma once
 
 #include "device/cpu/kernel.h"
@@ -11,8 +11,12 @@ inline constexpr bool kWithOneDnn = true;
 inline constexpr bool kWithOneDnn = false;
 #endif
 
-bool suits_onednn(const Node& node);
+void allow_winograd(bool is_allowed);
+// As McTuningApi::settings.
+const char* product_settings(const Node& node);
 bool takes_bias(const Node& node);
+// As McDeviceApi::choose_layouts.
+bool choose_conv_layouts(const Node& node, int64_t* blocks);
 
 // For float32 and the half types.
 Kernel make_tiled_matmul(const Node& node);

@@ -19,6 +19,7 @@ PYNATIVE_MODE = 1
 STRICT, COMPATIBLE, LAX = range(3)  # for jit_syntax_level
 
 _GPU_OPTIONS = ("matmul_allow_tf32", "conv_allow_tf32")
+_NO_WINOGRAD = devices.HOST, "conv_avoid_winograd"
 
 
 @dataclasses.dataclass
@@ -57,6 +58,7 @@ def set_context(
     mode: int | None = None,
     device_target: str | None = None,
     device_id: int | None = None,
+    cpu_config: Mapping[str, bool] | None = None,
     gpu_config: Mapping[str, bool] | None = None,
     unified_memory: bool | None = None,
     deterministic: str | None = None,
@@ -70,6 +72,8 @@ def set_context(
         mode: PYNATIVE_MODE runs ops one by one. GRAPH_MODE runs every Cell as if under `jit`.
         device_target: Where new tensors are created: "CPU" or "GPU". Existing ones stay.
         device_id: Which of that target's devices. A new target starts at the local rank.
+        cpu_config: "conv_allow_winograd", which starts as True, lets 3 x 3 convolutions take a
+            quarter of the multiplications, for a few times the rounding error.
         gpu_config: "matmul_allow_tf32" and "conv_allow_tf32" let float32 operands be rounded to
             TF32, which is faster. Both start as False.
         unified_memory: Give the target's later tensors memory that the driver pages between the
@@ -93,7 +97,9 @@ def set_context(
         raise ValueError(
             f"set_context: deterministic must be 'ON' or 'OFF', but is {deterministic!r}"
         )
-    options = {} if gpu_config is None else _gpu_options(gpu_config)
+    options = {("GPU", name): on for name, on in _flags("gpu_config", gpu_config, _GPU_OPTIONS)}
+    for _, is_allowed in _flags("cpu_config", cpu_config, ("conv_allow_winograd",)):
+        options[_NO_WINOGRAD] = not is_allowed
 
     target = settings.device_target if device_target is None else device_target
     if device_id is None:
@@ -151,6 +157,7 @@ def get_context(attr_key: str) -> Any:
     known = {
         **vars(settings),
         **_hints.values,
+        "cpu_config": {"conv_allow_winograd": _NO_WINOGRAD not in enabled},
         "gpu_config": {name: ("GPU", name) in enabled for name in _GPU_OPTIONS},
         "unified_memory": (settings.device_target, "unified_memory") in enabled,
     }
@@ -159,15 +166,17 @@ def get_context(attr_key: str) -> Any:
     return known[attr_key]
 
 
-def _gpu_options(config: object) -> dict[tuple[str, str], bool]:
+def _flags(setting: str, config: object, known: tuple[str, ...]) -> list[tuple[str, bool]]:
+    if config is None:
+        return []
     if not isinstance(config, Mapping):
-        raise TypeError(f"set_context: gpu_config must be a dict, but is {config!r}")
+        raise TypeError(f"set_context: {setting} must be a dict, but is {config!r}")
     for name, value in config.items():
-        if name not in _GPU_OPTIONS:
-            raise ValueError(f"set_context: gpu_config takes {_GPU_OPTIONS}, but has {name!r}")
+        if name not in known:
+            raise ValueError(f"set_context: {setting} takes {known}, but has {name!r}")
         if not isinstance(value, bool):
             raise TypeError(f"set_context: {name} must be a bool, but is {value!r}")
-    return {("GPU", name): value for name, value in config.items()}
+    return list(config.items())
 
 
 set_context()

@@ -24,6 +24,7 @@ def test_settings_are_read_back():
         ({"device_id": -1}, ValueError, "device_id"),
         ({"device_id": 4000}, RuntimeError, "no device .*:4000"),
         ({"device_target": "Ascend"}, RuntimeError, "no Ascend back end"),
+        ({"cpu_config": {"winograd": False}}, ValueError, "cpu_config takes .* has 'winograd'"),
         ({"gpu_config": True}, TypeError, "gpu_config must be a dict"),
         ({"gpu_config": {"conv_allow_tf32": True, "x": True}}, ValueError, "has 'x'"),
         ({"gpu_config": {"conv_allow_tf32": 1}}, TypeError, "conv_allow_tf32 must be a bool"),
@@ -44,7 +45,7 @@ def test_settings_are_read_back():
 )
 def test_a_bad_setting_changes_nothing(setting, error, pattern):
     def observed():
-        names = [*vars(context.settings), "gpu_config", "unified_memory"]
+        names = [*vars(context.settings), "cpu_config", "gpu_config", "unified_memory"]
         return [*map(context.get_context, names), ops.ones(1).device]
 
     before = observed()
