@@ -136,8 +136,9 @@ class Patches {
 };
 
 void fill_with_zeros(float* data, int64_t count) {
-  run_on_pool(count >= kParallelWork,
-              [=](Share share) { std::fill(data + share.first(count), data + share.last(count), 0); });
+  run_on_pool(count >= kParallelWork, [=](Share share) {
+    std::fill(data + share.first(count), data + share.last(count), 0);
+  });
 }
 
 Kernel direct_kernel(const Node& node) {

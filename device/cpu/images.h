@@ -1,4 +1,5 @@
-// Our own kernels for convolution and max pooling. They compute in float32, on channels-last images.
+// Our own kernels for convolution and max pooling. They compute in float32, on channels-last
+// images.
 #pragma once
 
 #include "device/common/convolution.h"

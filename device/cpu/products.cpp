@@ -96,8 +96,8 @@ bool choose_conv_layouts(const Node& node, int64_t* blocks) {
   for (size_t i = 0; i < conv.operands.size(); ++i) {
     const Sizes& shape = conv.operands[i].shape;
     const bool is_image = (i == conv.x || i == conv.y) && plane_size(shape) > 1;
-    const bool may_stay = i == conv.x && i < node.inputs.size() && conv.groups == 1 &&
-                          is_thin(conv.operands[i]);
+    const bool may_stay =
+        i == conv.x && i < node.inputs.size() && conv.groups == 1 && is_thin(conv.operands[i]);
     if (!may_stay) blocks[i] = is_image ? shape[1] : 1;
   }
   return true;

@@ -104,7 +104,8 @@ class Depthwise {
   }
 
   void write_images(void* const* operands) const {
-    const auto* bias = static_cast<float*>(conv_.has_bias() ? operands[Convolution::kBias] : nullptr);
+    const auto* bias =
+        static_cast<float*>(conv_.has_bias() ? operands[Convolution::kBias] : nullptr);
     auto* out = static_cast<float*>(operands[conv_.operands.size() - 1]);
     const int64_t rows = images_ * result_.rows;
     parallel_for(rows, work_ / rows, [&](int64_t row, int) {
@@ -128,10 +129,9 @@ class Depthwise {
         const Link& link = row_links_[i % std::ssize(row_links_)];
         const Term term = term_maker(a_.width, b_.width)(link);
         float* row = sums + link.tap * result_.width * channels_;
-        stencil_kernels().sum_products(stencil({&term, &term + 1}), row,
-                                       static_cast<float*>(operands[0]) + image * floats(a_),
-                                       static_cast<float*>(operands[1]) + image * floats(b_), row,
-                                       channels_);
+        stencil_kernels().sum_products(
+            stencil({&term, &term + 1}), row, static_cast<float*>(operands[0]) + image * floats(a_),
+            static_cast<float*>(operands[1]) + image * floats(b_), row, channels_);
       }
     });
     for (int64_t part = 1; part < threads_; ++part, partials += size) {

@@ -20,7 +20,10 @@ namespace {
 using Unknown = Convolution::Unknown;
 constexpr int64_t kTaps = 9;
 
-int64_t tune(const char* name, int64_t usual) { const char* s = getenv(name); return s ? atoi(s) : usual; }
+int64_t tune(const char* name, int64_t usual) {
+  const char* s = getenv(name);
+  return s ? atoi(s) : usual;
+}
 
 int64_t panel_width() { return tile_kernels().panel_width; }
 
@@ -55,8 +58,8 @@ class Squares {
     const int64_t top = tile / across_ % down_ * kTileSide - margins_[0];
     const int64_t left = tile % across_ * kTileSide - margins_[1];
     const int64_t corner = (tile / across_ / down_ * shape_[2] + top) * shape_[3] + left;
-    return {image, corner * channels(), shape_[3] * channels(), channels(), -top,
-            shape_[2] - top, -left, shape_[3] - left};
+    return {image, corner * channels(), shape_[3] * channels(), channels(), -top, shape_[2] - top,
+            -left, shape_[3] - left};
   }
 
  private:
@@ -74,12 +77,14 @@ struct Stack {
         point_pitch(uncolliding_pitch(ceil_div(columns, panel_width()) * panel_pitch)),
         offset(layout.reserve(kPoints * point_pitch * mc_item_size(MC_FLOAT32))),
         row_offsets(offsets({{rows, panel_width()}})),
-        column_offsets(offsets({{ceil_div(columns, panel_width()), panel_pitch}, {panel_width(), 1}})) {}
+        column_offsets(
+            offsets({{ceil_div(columns, panel_width()), panel_pitch}, {panel_width(), 1}})) {}
 
   // From this row and column on. The column starts a panel.
   PointMatrices in(std::byte* workspace, int64_t row = 0, int64_t column = 0) const {
-    return {reinterpret_cast<float*>(workspace + offset) + row_offsets[row] + column_offsets[column],
-            point_pitch, panel_pitch};
+    return {
+        reinterpret_cast<float*>(workspace + offset) + row_offsets[row] + column_offsets[column],
+        point_pitch, panel_pitch};
   }
 
   int64_t panel_pitch = 0;
@@ -119,8 +124,8 @@ void multiply_points(BlockProduct product, int64_t a_pitch, PointMatrices b, int
 
 using TileTransform = decltype(WinogradKernels::from_inputs);
 
-void transform_tiles(TileTransform transform, PointMatrices to, const Squares& squares, float* image,
-                     int64_t first, int64_t count, int64_t channels) {
+void transform_tiles(TileTransform transform, PointMatrices to, const Squares& squares,
+                     float* image, int64_t first, int64_t count, int64_t channels) {
   for (int64_t i = 0; i < count; ++i, to.data += panel_width())
     transform(to, squares.at(image, first + i), channels);
 }
@@ -145,7 +150,7 @@ class ImageWinograd {
     if (shares_tiles_) {
       tile_block_ = tiles_;
       column_block_ = tune("W_BN", 1) * panel_width();
-      depth_block_ = even_block(in, tune("W_BK", 64), panel_width());
+      depth_block_ = even_block(in, tune("W_BK", 64), std::max(panel_width(), kFiltersAtOnce));
       patches_ = Stack(shared, tiles_, in);
       filters_ = Stack(own, depth_block_, column_block_);
     } else {
@@ -362,7 +367,10 @@ class WeightWinograd {
         const int64_t rows = std::min(row_block_, x_.channels() - row);
         for (int64_t tile = 0; tile < tiles_; tile += tile_block_) {
           multiply(patches_.in(call.shared, tile).data, row, cotangents_.in(own, tile), own,
-                   {.rows = rows, .columns = columns, .depth = std::min(tile_block_, tiles_ - tile), .accumulates = tile > 0});
+                   {.rows = rows,
+                    .columns = columns,
+                    .depth = std::min(tile_block_, tiles_ - tile),
+                    .accumulates = tile > 0});
         }
         for (int64_t j = 0; j < columns; j += panel_width()) {
           is_finite &= write_filters(call, own, sums_.in(own) + j, row, rows, column + j);
@@ -383,7 +391,10 @@ class WeightWinograd {
       transform_tiles(winograd_kernels().from_cotangents, cotangents_.in(own), y_, call.y, first,
                       count, y_.channels());
       multiply(patches_.in(own).data, 0, cotangents_.in(own), own,
-               {.rows = x_.channels(), .columns = y_.channels(), .depth = count, .accumulates = first > start});
+               {.rows = x_.channels(),
+                .columns = y_.channels(),
+                .depth = count,
+                .accumulates = first > start});
     }
     share.wait_for_all();
 
@@ -424,8 +435,8 @@ class WeightWinograd {
     bool is_finite = true;
     for (int64_t i = 0; i < rows; i += kFiltersAtOnce) {
       const int64_t count = std::min(kFiltersAtOnce, rows - i);
-      is_finite &= winograd_kernels().to_filters(packed, sums + i * sums_.row_pitch,
-                                                 sums_.point_pitch, sums_.row_pitch, count, columns);
+      is_finite &= winograd_kernels().to_filters(
+          packed, sums + i * sums_.row_pitch, sums_.point_pitch, sums_.row_pitch, count, columns);
       tile_kernels().transpose(call.weight + column * pitch + (row + i) * kTaps, pitch, packed,
                                panel_width(), count * kTaps, columns);
     }
@@ -466,8 +477,8 @@ bool suits_winograd(const Node& node) {
   const Sizes& weight = conv.operands[conv.weight].shape;
   const Sizes ones = {1, 1};
   return node.integers("stride") == ones && node.integers("dilation") == ones && conv.groups == 1 &&
-         weight[2] == 3 && weight[3] == 3 && std::max(weight[0], weight[1]) <= kMostChannelsAtOnce &&
-         suits_direct_conv(node);
+         weight[2] == 3 && weight[3] == 3 &&
+         std::max(weight[0], weight[1]) <= kMostChannelsAtOnce && suits_direct_conv(node);
 }
 
 // By a rough count of cycles.

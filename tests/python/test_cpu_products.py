@@ -49,7 +49,7 @@ def test_products_of_odd_strides():
     assert_same(a @ b, (a.asnumpy().astype(np.float64) @ b.asnumpy()).astype(np.float32))
 
 
-def case(x, out, kernel, stride=1, pad=0, dilation=1, groups=1, *, way="tiles"):  # noqa: PLR0913, PLR0917
+def case(x, out, kernel, stride=1, pad=0, dilation=1, groups=1, *, way="tiles"):
     def each(value):
         return value if isinstance(value, tuple) else (value,) * (len(x) - 2)
 

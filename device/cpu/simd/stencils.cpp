@@ -51,8 +51,10 @@ void for_each_group(int64_t channels, const auto& body) {
   const Stencil stencil = given;
   for (int64_t i = 0; i < stencil.results; ++i) {
     const Terms columns = stencil.columns[i];
-    const bool is_padding = stencil.rows.first == stencil.rows.last || columns.first == columns.last;
-    const auto corner = static_cast<int32_t>(is_padding ? -1 : stencil.rows.first->b + columns.first->b);
+    const bool is_padding =
+        stencil.rows.first == stencil.rows.last || columns.first == columns.last;
+    const auto corner =
+        static_cast<int32_t>(is_padding ? -1 : stencil.rows.first->b + columns.first->b);
     for (int64_t first = 0; first < stencil.channels; first += kWidth) {
       const int64_t count = stencil.channels - first;
       Vector best = splat(-std::numeric_limits<float>::infinity());

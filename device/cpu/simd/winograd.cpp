@@ -200,8 +200,8 @@ template <size_t kSide, Line<6> (*kTransform)(const Line<kSide>&)>
 
 }  // namespace
 
-constinit const WinogradKernels kWinogradKernels = {
-    from_pixels<6, input_line>, from_pixels<4, cotangent_line>, to_outputs, from_filters,
-    to_filters};
+constinit const WinogradKernels kWinogradKernels = {from_pixels<6, input_line>,
+                                                    from_pixels<4, cotangent_line>, to_outputs,
+                                                    from_filters, to_filters};
 
 }  // namespace mindcore::cpu::MC_ISA
