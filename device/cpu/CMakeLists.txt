@@ -2,8 +2,8 @@
 # integer overflow wrap. Without contraction, every instruction set rounds alike, except in simd/.
 add_compile_options(-fno-math-errno -fno-trapping-math -fwrapv -ffp-contract=off)
 
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-list(FILTER sources EXCLUDE REGEX "/loops\\.cpp$")
+file(GLOB sources CONFIGURE_DEPENDS *.cpp native/*.cpp)
+list(FILTER sources EXCLUDE REGEX "/(loops|x86_emitter)\\.cpp$")
 if(NOT MINDCORE_WITH_ONEDNN)
   list(FILTER sources EXCLUDE REGEX "/onednn_[a-z]*\\.cpp$")
 endif()
@@ -34,6 +34,8 @@ endfunction()
 
 add_instruction_set(baseline)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  target_sources(mindcore_cpu PRIVATE native/x86_emitter.cpp)
+  target_link_libraries(mindcore_cpu PRIVATE xbyak::xbyak)
   add_instruction_set(avx2 -mavx2 -mfma -mf16c)
   # g++ 12 warns about its own AVX-512 headers.
   add_instruction_set(avx512 -mavx512f -mavx512bw -mavx512dq -mavx512vl -mfma -mf16c

@@ -8,7 +8,11 @@
 namespace mindcore::cpu {
 namespace {
 
-constexpr int64_t kTileElements = 1024;
+constexpr int64_t kTileElements = 2048;
+// Column sums pay for each tile, when its float partial results join the double totals. Few enough
+// rows keep those partial results accurate.
+constexpr int64_t kColumnTileElements = 8192;
+constexpr int64_t kMostSummedRows = 128;
 // A row up to this long is one tile, so that softmax and the norms compute nothing twice.
 constexpr int64_t kLongestWholeRow = 4096;
 // Tiles this narrow let an operand that runs down the rows use whole cache lines.
@@ -29,6 +33,13 @@ bool transposes(const Axis& row, const Axis& column) {
     if (row.strides[i] == 1 && std::abs(column.strides[i]) > 1) return true;
   }
   return false;
+}
+
+// The width of equal pieces, in whole cache lines, that are at most `widest`.
+int64_t even_cut(int64_t columns, int64_t widest) {
+  constexpr int64_t kLine = 16;
+  const int64_t pieces = std::max<int64_t>(ceil_div(columns, widest), 1);
+  return ceil_div(columns, pieces * kLine) * kLine;
 }
 
 }  // namespace
@@ -56,10 +67,12 @@ LoopNest::LoopNest(const Node& node) {
   int64_t widest =
       kind == Kind::kReduceRows && columns <= kLongestWholeRow ? columns : kTileElements;
   if (transposing) widest = std::max(kTransposingColumns, kTileElements / rows);
+  if (kind == Kind::kReduceColumns) widest = even_cut(columns, kMostReducedColumns);
   tile_columns = std::max<int64_t>(std::min(columns, widest), 1);
-  tile_rows = tile_columns < columns && !transposing
-                  ? 1
-                  : std::max<int64_t>(std::min(rows, kTileElements / tile_columns), 1);
+  int64_t tallest = tile_columns < columns && !transposing ? 1 : kTileElements / tile_columns;
+  if (kind == Kind::kReduceColumns && has_wide_rows())
+    tallest = std::min(kMostSummedRows, kColumnTileElements / tile_columns);
+  tile_rows = std::max<int64_t>(std::min(rows, tallest), 1);
 
   accesses.resize(operands.size());
   const auto add_loop = [&](const Axis& axis, int64_t stride) {

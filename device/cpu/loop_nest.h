@@ -6,6 +6,7 @@
 #pragma once
 
 #include "device/cpu/kernel.h"
+#include "device/cpu/loops.h"
 
 namespace mindcore::cpu {
 
@@ -25,6 +26,8 @@ struct LoopNest {
   explicit LoopNest(const Node& node);
 
   int64_t tile_capacity() const { return tile_rows * tile_columns; }
+  int64_t capacity() const { return groups * tiles * tile_capacity(); }
+  bool has_wide_rows() const { return columns >= kWideRow; }
   int64_t lanes(int64_t rows, int64_t columns) const {
     return kind == Kind::kReduceRows ? rows : columns;
   }

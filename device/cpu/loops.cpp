@@ -5,7 +5,9 @@
 
 #include <Eigen/Core>
 #include <cstring>
-#include <unsupported/Eigen/SpecialFunctions>
+#ifdef __AVX2__
+#include <immintrin.h>
+#endif
 
 #include "device/cpu/scalar_math.h"
 
@@ -114,8 +116,7 @@ MapLoop find_row_loop(McDType dtype) {
           kDomain == MC_ON_FLOATS
               ? kIsFloat
               : !(kIsFloat && (kDomain == MC_ON_BITS || kDomain == MC_ON_INTEGERS));
-      constexpr bool kHasPackets =
-          opcode == MC_TANH || opcode == MC_ERF || opcode == MC_SIN || opcode == MC_COS;
+      constexpr bool kHasPackets = opcode == MC_SIN || opcode == MC_COS;
       if constexpr (std::is_same_v<T, float> && kHasPackets) {
         return vector_math_loop<opcode>;
       } else if constexpr (kIsComputed<T> && kInDomain) {
@@ -172,9 +173,6 @@ MapLoop find_cast(McDType from, McDType to) {
   });
 }
 
-// Partial results sit in this many lanes on every instruction set, so all sum in the same order.
-constexpr int64_t kLanes = 32;
-
 template <McOpcode fold, typename T>
 T folded(T a, T b) {
   return static_cast<T>(Row<fold>::of(a, b, b));
@@ -186,53 +184,69 @@ void fold_into(T* __restrict totals, const T* __restrict values, int64_t count) 
   for (int64_t i = 0; i < count; ++i) totals[i] = folded<fold>(totals[i], values[i]);
 }
 
-// Folds whole blocks of kLanes values down to `width` lanes. Returns how many values it took.
 template <McOpcode fold, typename T>
-[[gnu::always_inline]] inline int64_t fold_blocks(T* lanes, const T* values, int64_t count,
-                                                  int64_t width) {
-  std::memcpy(lanes, values, kLanes * sizeof(T));
-  int64_t taken = kLanes;
-  for (; taken + kLanes <= count; taken += kLanes) fold_into<fold>(lanes, values + taken, kLanes);
-#pragma GCC unroll 8
-  for (int64_t half = kLanes / 2; half >= 1; half /= 2) {
-    if (half >= width) fold_into<fold>(lanes, lanes + half, half);
+[[gnu::always_inline]] inline T fold_wide_row(const T* values, int64_t count) {
+  alignas(MC_ALIGNMENT) T lanes[kRowLanes];  // NOLINT(*-c-arrays)
+  const auto halve = [&](int64_t from, int64_t to) {
+#pragma GCC unroll 4
+    for (int64_t half = from / 2; half >= to; half /= 2) fold_into<fold>(lanes, lanes + half, half);
+  };
+  if (count < kTailLanes) {  // as if the missing lanes were neutral
+    std::memcpy(lanes, values, count * sizeof(T));
+    for (int64_t half = kTailLanes / 2; half >= 1; half /= 2)
+      fold_into<fold>(lanes, lanes + half, std::min(half, count - half));
+    return lanes[0];
   }
-  return taken;
+  int64_t taken = kTailLanes;
+  if (count >= kRowLanes) {
+    std::memcpy(lanes, values, kRowLanes * sizeof(T));
+    for (taken = kRowLanes; taken + kRowLanes <= count; taken += kRowLanes)
+      fold_into<fold>(lanes, values + taken, kRowLanes);
+    halve(kRowLanes, kTailLanes);
+  } else {
+    std::memcpy(lanes, values, kTailLanes * sizeof(T));
+  }
+  for (; taken + kTailLanes <= count; taken += kTailLanes)
+    fold_into<fold>(lanes, values + taken, kTailLanes);
+  fold_into<fold>(lanes, values + taken, count - taken);
+  halve(kTailLanes, 1);
+  return lanes[0];
 }
 
 template <McOpcode fold, typename T, typename Total>
-void reduce_rows(void* accumulators, const void* tile, int64_t rows, int64_t columns) {
+void reduce_rows(void* accumulators, const void* tile, int64_t rows, int64_t columns, bool wide) {
   auto* totals = static_cast<Total*>(accumulators);
   const auto* values = static_cast<const T*>(tile);
   for (int64_t row = 0; row < rows; ++row, values += columns) {
     Total total = totals[row];
-    int64_t taken = 0;
-    if (columns >= kLanes) {
-      alignas(MC_ALIGNMENT) T lanes[kLanes];  // NOLINT(*-c-arrays)
-      taken = fold_blocks<fold>(lanes, values, columns, 1);
-      total = folded<fold, Total>(total, lanes[0]);
+    if (wide) {
+      total = folded<fold, Total>(total, fold_wide_row<fold>(values, columns));
+    } else {
+      for (int64_t i = 0; i < columns; ++i) total = folded<fold, Total>(total, values[i]);
     }
-    for (; taken < columns; ++taken) total = folded<fold, Total>(total, values[taken]);
     totals[row] = total;
   }
 }
 
 template <McOpcode fold, typename T, typename Total>
-void reduce_columns(void* accumulators, const void* tile, int64_t rows, int64_t columns) {
+void reduce_columns(void* accumulators, const void* tile, int64_t rows, int64_t columns,
+                    bool wide) {
   auto* totals = static_cast<Total*>(accumulators);
   const auto* values = static_cast<const T*>(tile);
-  const auto fold_row = [&](const T* row) {
-#pragma omp simd
-    for (int64_t i = 0; i < columns; ++i) totals[i] = folded<fold, Total>(totals[i], row[i]);
-  };
-  int64_t taken = 0;
-  // Narrow rows, such as a block of channels, fill the lanes several at a time.
-  if (kLanes % columns == 0 && rows * columns >= kLanes) {
-    alignas(MC_ALIGNMENT) T lanes[kLanes];  // NOLINT(*-c-arrays)
-    taken = fold_blocks<fold>(lanes, values, rows * columns, columns);
-    fold_row(lanes);
+  const int64_t count = rows * columns;
+  const int64_t width = wide ? columns : std::min(count, 4 * kWideRow / columns * columns);
+  alignas(MC_ALIGNMENT) T lanes[kMostReducedColumns];  // NOLINT(*-c-arrays)
+  if (width < count) {
+    std::memcpy(lanes, values, width * sizeof(T));
+    for (int64_t taken = width; taken < count; taken += width)
+      fold_into<fold>(lanes, values + taken, std::min(width, count - taken));
+    values = lanes;
   }
-  for (; taken < rows * columns; taken += columns) fold_row(values + taken);
+  for (int64_t taken = 0; taken < width; taken += columns) {
+#pragma omp simd
+    for (int64_t i = 0; i < columns; ++i)
+      totals[i] = folded<fold, Total>(totals[i], values[taken + i]);
+  }
 }
 
 template <McOpcode fold>
@@ -254,6 +268,47 @@ ReduceLoop find_reduce(McOpcode opcode, McDType dtype, bool per_row) {
   return find_fold<MC_MINIMUM>(dtype, per_row);
 }
 
+#ifdef __AVX2__
+// Eight rows of four become four rows of eight.
+[[gnu::always_inline]] inline void transpose_block(float* to, int64_t to_stride, const float* from,
+                                                   int64_t from_stride) {
+  const auto rows = [&](int64_t i) {
+    return _mm256_loadu2_m128(from + (i + 4) * from_stride, from + i * from_stride);
+  };
+  const __m256 low01 = _mm256_unpacklo_ps(rows(0), rows(1));
+  const __m256 high01 = _mm256_unpackhi_ps(rows(0), rows(1));
+  const __m256 low23 = _mm256_unpacklo_ps(rows(2), rows(3));
+  const __m256 high23 = _mm256_unpackhi_ps(rows(2), rows(3));
+  _mm256_storeu_ps(to, _mm256_shuffle_ps(low01, low23, 0x44));
+  _mm256_storeu_ps(to + to_stride, _mm256_shuffle_ps(low01, low23, 0xEE));
+  _mm256_storeu_ps(to + 2 * to_stride, _mm256_shuffle_ps(high01, high23, 0x44));
+  _mm256_storeu_ps(to + 3 * to_stride, _mm256_shuffle_ps(high01, high23, 0xEE));
+}
+#endif
+
+// Row i of `to` is column i of `from`. False if there is no quicker way than element by element.
+template <typename T>
+bool transpose([[maybe_unused]] T* to, [[maybe_unused]] int64_t to_stride,
+               [[maybe_unused]] const T* from, [[maybe_unused]] int64_t from_stride, int64_t rows,
+               int64_t columns) {
+  if (sizeof(T) != sizeof(float) || rows < 4 || columns < 8) return false;
+#ifdef __AVX2__
+  // The last blocks overlap their neighbours.
+  for (int64_t next_column = 0; next_column < columns; next_column += 8) {
+    const int64_t column = std::min(next_column, columns - 8);
+    for (int64_t next_row = 0; next_row < rows; next_row += 4) {
+      const int64_t row = std::min(next_row, rows - 4);
+      transpose_block(reinterpret_cast<float*>(to + row * to_stride + column), to_stride,
+                      reinterpret_cast<const float*>(from + column * from_stride + row),
+                      from_stride);
+    }
+  }
+  return true;
+#else
+  return false;
+#endif
+}
+
 template <typename T>
 void pack(void* tile, const void* memory, int64_t rows, int64_t columns, int64_t row_stride,
           int64_t column_stride) {
@@ -268,6 +323,7 @@ void pack(void* tile, const void* memory, int64_t rows, int64_t columns, int64_t
   };
   using std::integral_constant;
   if (column_stride == 0) return copy(columns, integral_constant<int64_t, 0>());
+  if (row_stride == 1 && transpose(to, columns, from, column_stride, rows, columns)) return;
   if (column_stride != 1) return copy(columns, column_stride);
   if (columns == 8) return copy(integral_constant<int64_t, 8>(), integral_constant<int64_t, 1>());
   copy(columns, integral_constant<int64_t, 1>());
@@ -278,6 +334,7 @@ void unpack(void* memory, const void* tile, int64_t rows, int64_t columns, int64
             int64_t column_stride) {
   auto* to = static_cast<T*>(memory);
   const auto* from = static_cast<const T*>(tile);
+  if (row_stride == 1 && transpose(to, column_stride, from, columns, columns, rows)) return;
   for (int64_t row = 0; row < rows; ++row, to += row_stride, from += columns) {
     if (column_stride == 1) {
 #pragma omp simd

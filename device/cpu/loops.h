@@ -7,10 +7,23 @@
 
 namespace mindcore::cpu {
 
+// The order of a reduction within a tile, which is the same on every instruction set and in native
+// code. A row goes through kRowLanes partial results, which are folded in halves to kTailLanes.
+// Those take the rest of the row, and are folded to one. Columns are folded from the first row
+// down.
+inline constexpr int kRowLanes = 32;
+inline constexpr int kTailLanes = 8;
+// Shorter rows are folded from left to right, or several at a time when columns are reduced.
+inline constexpr int64_t kWideRow = 16;
+// Of a tile whose columns are reduced.
+inline constexpr int64_t kMostReducedColumns = 512;
+
 // `out` may be the same array as an operand of its own item size.
 using MapLoop = void (*)(void* out, const void* a, const void* b, const void* c, int64_t count);
-// Folds a packed tile into one accumulator per row, or per column.
-using ReduceLoop = void (*)(void* accumulators, const void* tile, int64_t rows, int64_t columns);
+// Folds a packed tile into one accumulator per row, or per column. `wide` says that the region's
+// rows, of which a tile may have a short piece, are at least kWideRow long.
+using ReduceLoop = void (*)(void* accumulators, const void* tile, int64_t rows, int64_t columns,
+                            bool wide);
 // Copies between a packed tile and strided memory, whose strides are in elements.
 using MoveLoop = void (*)(void* to, const void* from, int64_t rows, int64_t columns,
                           int64_t row_stride, int64_t column_stride);

@@ -9,6 +9,7 @@
 #include "device/cpu/kernel.h"
 #include "device/cpu/linear_algebra.h"
 #include "device/cpu/loops.h"
+#include "device/cpu/native/native_code.h"
 #include "device/cpu/products.h"
 #include "device/cpu/properties.h"
 #include "device/cpu/threads.h"
@@ -107,6 +108,7 @@ const char* report() {
   thread_local std::string text;
   const McStatus status = guarded([] {
     text = std::string("instruction set: ") + loops().instruction_set +
+           "\nfused kernels: " + (has_native_code() ? "native code" : "interpreted") +
            "\nthreads: " + std::to_string(thread_count()) +
            "\nlibraries for autotuning: " + (kWithOneDnn ? "oneDNN, Eigen" : "Eigen");
   });
@@ -181,7 +183,11 @@ constexpr McDeviceApi kApi = {
     .device_count =
         [](int32_t* count) {
           *count = 1;
-          return guarded(loops);  // A bad MINDCORE_CPU_ISA shows here, when the device is opened.
+          // A bad MINDCORE_CPU_ISA or MINDCORE_CPU_NATIVE shows here, when the device is opened.
+          return guarded([] {
+            loops();
+            has_native_code();
+          });
         },
     .allocate = [](int32_t, McStream, size_t bytes,
                    void** buffer) { return guarded([&] { *buffer = allocate(bytes); }); },

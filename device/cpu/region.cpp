@@ -1,9 +1,10 @@
-// Runs a fused region by interpreting its tile program. Single elementwise ops and reductions are
-// regions too, so eager and compiled code share every loop.
+// Runs a fused region by stepping through its tile program. Single elementwise ops and reductions
+// are regions too, so eager and compiled code share every loop.
 #include <algorithm>
 #include <cstring>
 #include <memory>
 
+#include "device/cpu/native/native_code.h"
 #include "device/cpu/threads.h"
 #include "device/cpu/tile_program.h"
 
@@ -13,26 +14,26 @@ namespace {
 // With fewer groups than this, each is reduced in chunks, which threads can share.
 constexpr int64_t kEnoughGroups = 64;
 constexpr int64_t kMostChunks = 64;
-constexpr int64_t kFewestTilesPerChunk = 16;
+constexpr int64_t kFewestElementsPerChunk = 16384;
+// A workspace up to this size is on the stack, which saves a small op an allocation.
+constexpr int64_t kStackWorkspace = 8192;
 
 struct Plan {
   explicit Plan(const Node& node) : nest(node), program(node, nest) {
     if (nest.groups < kEnoughGroups)
-      chunks = std::clamp<int64_t>(nest.tiles / kFewestTilesPerChunk, 1, kMostChunks);
+      chunks = std::clamp<int64_t>(nest.tiles * nest.tile_capacity() / kFewestElementsPerChunk, 1,
+                                   kMostChunks);
     int64_t steps = 0;
     int64_t accumulators = 0;
     for (const Phase& phase : program.phases) {
-      steps += std::ssize(phase.per_tile);
+      for (const Step& step : phase.per_tile) steps += step.per_lane ? 0 : step.cost;
       accumulators = std::max(accumulators, std::ssize(phase.accumulators));
     }
-    parallel = nest.groups * nest.tiles > 1 &&
-               nest.groups * nest.tiles * nest.tile_capacity() >= kParallelWork / (steps + 1);
-    // The odd line keeps registers from all starting in the same cache set.
-    register_bytes = aligned(nest.tile_capacity() * 8) + MC_ALIGNMENT;
+    parallel = nest.groups * nest.tiles > 1 && nest.capacity() >= kParallelWork / (steps + 1);
     partial_bytes = aligned(nest.lanes(nest.tile_rows, nest.tile_columns) * 8);
     WorkspaceLayout layout;
-    layout.reserve(program.register_count * static_cast<int64_t>(sizeof(void*)));
-    registers_at = layout.reserve(program.register_count * register_bytes);
+    layout.reserve(std::ssize(program.register_offsets) * static_cast<int64_t>(sizeof(void*)));
+    registers_at = layout.reserve(program.register_bytes);
     partials_at = layout.reserve(chunks > 1 ? accumulators * chunks * partial_bytes : 0);
     bytes_per_thread = layout.size();
   }
@@ -41,7 +42,6 @@ struct Plan {
   TileProgram program;
   int64_t chunks = 1;
   bool parallel;
-  int64_t register_bytes;
   int64_t partial_bytes;
   int64_t registers_at;
   int64_t partials_at;
@@ -146,6 +146,21 @@ class Worker {
     return address;
   }
 
+  void* own_memory(int32_t reg) const { return registers_ + plan_.program.register_offsets[reg]; }
+
+  void run_native(const Step& step) {
+    std::array<StreamCursor, kMostStreams> cursors;  // NOLINT(*-member-init)
+    StreamCursor* cursor = cursors.data();
+    for (const Stream& stream : step.streams) {
+      if (stream.written && stream.value >= 0) contents_[stream.value] = own_memory(stream.value);
+      void* start = stream.value >= 0 ? contents_[stream.value] : address(stream.operand);
+      *cursor++ = {static_cast<std::byte*>(start),
+                   (stream.packed ? columns_ : stream.row_stride) * stream.item_size};
+    }
+    const int64_t rows = step.as_one_row ? 1 : rows_;
+    step.code->function()(cursors.data(), rows, step.as_one_row ? rows_ * columns_ : columns_);
+  }
+
   void run(const Steps& steps) {
     for (const Step& step : steps) {
       const int64_t rows = step.per_lane ? 1 : rows_;
@@ -156,7 +171,7 @@ class Worker {
       const auto move = [&](void* to, const void* from) {
         step.move(to, from, rows, columns, step.row_stride, step.column_stride);
       };
-      void* result = registers_ + step.result * plan_.register_bytes;
+      void* result = step.result < 0 ? nullptr : own_memory(step.result);
       switch (step.kind) {
         case Step::Kind::kFill:
           step.move(result, &step.bits, 1, rows * columns, 0, 0);
@@ -175,10 +190,13 @@ class Worker {
           step.map(result, arg(0), arg(1), arg(2), rows * columns);
           break;
         case Step::Kind::kReduce:
-          step.reduce(result, arg(0), rows, columns);
+          step.reduce(result, arg(0), rows, columns, nest_.has_wide_rows());
           break;
         case Step::Kind::kStore:
           move(address(step.operand), arg(0));
+          continue;
+        case Step::Kind::kNative:
+          run_native(step);
           continue;
       }
       contents_[step.result] = result;
@@ -218,6 +236,13 @@ namespace mindcore::plugin {
 
 Kernel make_region(const Node& node) {
   const auto plan = std::make_shared<const cpu::Plan>(node);
+  if (!plan->parallel && plan->bytes_per_thread <= cpu::kStackWorkspace) {
+    return {[plan](void* const* operands, std::byte* /*workspace*/) {
+      alignas(MC_ALIGNMENT) std::array<std::byte, cpu::kStackWorkspace>
+          workspace;  // NOLINT(*-init)
+      run_region(*plan, operands, workspace.data());
+    }};
+  }
   const int64_t shared_partials = plan->bytes_per_thread - plan->partials_at;
   return {[plan](void* const* operands, std::byte* workspace) {
             run_region(*plan, operands, workspace);

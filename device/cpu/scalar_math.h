@@ -2,52 +2,27 @@
 // Integers wrap (the plugin is built with -fwrapv), and no input traps.
 #pragma once
 
-#include <bit>
 #include <cmath>
 #include <concepts>
 #include <cstdint>
 #include <limits>
 #include <type_traits>
 
+#include "device/cpu/float_math.h"
+
 namespace mindcore::cpu::MC_ISA {
 
 // NOLINTBEGIN(misc-unused-using-decls): the formulas use them.
-using std::acos, std::asin, std::atan, std::atan2, std::ceil, std::cos, std::erf, std::expm1,
-    std::floor, std::log, std::log1p, std::rint, std::sin, std::sqrt, std::tan, std::tanh,
-    std::trunc;
+using std::acos, std::asin, std::atan, std::atan2, std::ceil, std::cos, std::expm1, std::floor,
+    std::log, std::log1p, std::rint, std::sin, std::sqrt, std::tan, std::trunc;
 // NOLINTEND(misc-unused-using-decls)
 
-[[gnu::always_inline]] inline float multiply_add(float a, float b, float c) {
-#ifdef __FP_FAST_FMAF
-  return __builtin_fmaf(a, b, c);
-#else
-  return a * b + c;
-#endif
-}
-
 inline double exp(double a) { return std::exp(a); }
-
-// Our own, without branches, because Eigen 3.4's never reaches zero: a masked softmax would leak.
-// With a = n ln 2 + r, it is 2^n times a Taylor series in r.
-[[gnu::always_inline]] inline float exp(float a) {
-  const bool underflows = a < -104.0F;
-  const float x = underflows ? 0.0F : (a > 89.0F ? 89.0F : a);
-  constexpr float kRounder = 0x1.8p23F;  // Adding it leaves an integer in the low bits.
-  const float shifted = multiply_add(x, 0x1.715476p0F, kRounder);
-  const float n = shifted - kRounder;
-  // ln 2 in two parts, the first short enough that its product with n is exact.
-  const float r = multiply_add(n, -0x1.7f7d1cp-20F, multiply_add(n, -0x1.62e4p-1F, x));
-  float series = multiply_add(r, 1.0F / 5040, 1.0F / 720);
-  series = multiply_add(multiply_add(series, r, 1.0F / 120), r, 1.0F / 24);
-  series = multiply_add(multiply_add(series, r, 1.0F / 6), r, 0.5F);
-  series = multiply_add(multiply_add(series, r, 1.0F), r, 1.0F);
-  // 2^n in two factors, because near the ends of the range it is no float itself.
-  const int32_t exponent = std::bit_cast<int32_t>(shifted) - std::bit_cast<int32_t>(kRounder);
-  const int32_t half = exponent >> 1;
-  const float result = series * std::bit_cast<float>((half + 127) << 23) *
-                       std::bit_cast<float>((exponent - half + 127) << 23);
-  return underflows ? 0.0F : result;
-}
+inline double tanh(double a) { return std::tanh(a); }
+inline double erf(double a) { return std::erf(a); }
+[[gnu::always_inline]] inline float exp(float a) { return float_math::exp(a); }
+[[gnu::always_inline]] inline float tanh(float a) { return float_math::tanh(a); }
+[[gnu::always_inline]] inline float erf(float a) { return float_math::erf(a); }
 
 template <std::floating_point T>
 T magnitude(T a) {

@@ -4,15 +4,12 @@
 #include <bit>
 #include <limits>
 
+#include "device/cpu/native/native_steps.h"
+
 namespace mindcore::cpu {
 namespace {
 
 using Kind = Step::Kind;
-
-McOpcode fold_of(McOpcode reduction) {
-  constexpr std::array kFolds = {MC_ADD, MC_MUL, MC_MAXIMUM, MC_MINIMUM};
-  return kFolds.at(reduction - MC_REDUCE_SUM);
-}
 
 template <typename T, typename Bits>
 uint64_t neutral_bits(McOpcode reduction) {
@@ -50,6 +47,7 @@ class Builder {
         if (facts.tile >= 0 && !values_[facts.tile].pinned) facts.tile = -1;
       }
     }
+    use_native_loops(nest, program, values_);
     write_directly();
     assign_registers();
   }
@@ -61,10 +59,6 @@ class Builder {
     int32_t tile = -1;  // the value that holds it as a tile, once emitted
     int32_t lanes = -1;
     int32_t accumulator = -1;
-  };
-  struct Value {
-    McDType dtype;
-    bool pinned;  // lives across tiles, so it keeps a register to itself
   };
 
   bool reduces(int32_t i) const {
@@ -94,20 +88,23 @@ class Builder {
 
   int32_t emit(Steps& steps, Step step, McDType dtype) {
     step.result = static_cast<int32_t>(values_.size());
-    values_.push_back({dtype, &steps != &phase().per_tile});
+    values_.push_back({dtype, &steps != &phase().per_tile, step.per_lane});
     steps.push_back(step);
     return step.result;
   }
 
-  int32_t emit_map(MapLoop loop, std::array<int32_t, 3> args, McDType dtype, bool per_lane) {
-    const Step step{.kind = Kind::kMap, .per_lane = per_lane, .args = args, .map = loop};
+  int32_t emit_map(McOpcode opcode, MapLoop loop, std::array<int32_t, 3> args, McDType dtype,
+                   bool per_lane) {
+    const Step step{
+        .kind = Kind::kMap, .per_lane = per_lane, .args = args, .opcode = opcode, .map = loop};
     return emit(per_lane ? phase().per_group : phase().per_tile, step, dtype);
   }
 
   int32_t converted(int32_t value, McDType dtype, bool per_lane) {
     const McDType from = values_[value].dtype;
-    return from == dtype ? value
-                         : emit_map(loops().cast(from, dtype), {value, -1, -1}, dtype, per_lane);
+    return from == dtype
+               ? value
+               : emit_map(MC_CAST, loops().cast(from, dtype), {value, -1, -1}, dtype, per_lane);
   }
 
   // The step that moves an operand's part of the tile, or of the lanes, to or from a register.
@@ -121,13 +118,6 @@ class Builder {
             .column_stride = per_lane ? nest_.lanes(access.row_stride, access.column_stride)
                                       : access.column_stride,
             .move = find_loop(mc_item_size(dtype))};
-  }
-
-  static Step fill(uint64_t bits, McDType dtype, bool per_lane) {
-    return {.kind = Kind::kFill,
-            .per_lane = per_lane,
-            .bits = bits,
-            .move = loops().pack(mc_item_size(dtype))};
   }
 
   int32_t load(int32_t operand, McDType dtype, bool per_lane) {
@@ -160,7 +150,7 @@ class Builder {
     if (instruction.opcode < MC_BEFORE_ELEMENTWISE)
       return converted(args[0], instruction.dtype, per_lane);
     if (const MapLoop loop = loops().map(instruction.opcode, operand_dtype)) {
-      return emit_map(loop, args, instruction.dtype, per_lane);
+      return emit_map(instruction.opcode, loop, args, instruction.dtype, per_lane);
     }
     const McDType wide = compute_dtype(operand_dtype);
     const MapLoop loop = loops().map(instruction.opcode, wide);
@@ -168,18 +158,17 @@ class Builder {
       fail(MC_UNSUPPORTED, "the CPU lacks opcode ", instruction.opcode, " for dtype ", wide);
     for (int32_t& arg : args) arg = arg < 0 ? arg : converted(arg, wide, per_lane);
     const bool compares = instruction.opcode >= MC_EQUAL && instruction.opcode <= MC_GREATER_EQUAL;
-    return converted(emit_map(loop, args, compares ? MC_BOOL : wide, per_lane), instruction.dtype,
-                     per_lane);
+    return converted(emit_map(instruction.opcode, loop, args, compares ? MC_BOOL : wide, per_lane),
+                     instruction.dtype, per_lane);
   }
 
   // The value of instruction i, as lanes or as a tile.
   int32_t value(int32_t i, bool per_lane) {
     const McInstruction& instruction = code_[i];
-    const bool is_constant = instruction.opcode == MC_CONSTANT;
-    int32_t& known = per_lane && !is_constant ? facts_[i].lanes : facts_[i].tile;
+    int32_t& known = per_lane ? facts_[i].lanes : facts_[i].tile;
     if (known >= 0) return known;
-    if (is_constant)
-      return known = emit(program_.setup, fill(instruction.bits, instruction.dtype, false),
+    if (instruction.opcode == MC_CONSTANT)
+      return known = emit(program_.setup, Step::fill(instruction.bits, instruction.dtype, per_lane),
                           instruction.dtype);
     if (!per_lane && facts_[i].per_lane) return known = expand(value(i, true));
     if (instruction.opcode == MC_LOAD)
@@ -194,11 +183,13 @@ class Builder {
     const McDType dtype = accumulator_dtype(opcode, computed);
     const int32_t tile = converted(value(code_[i].args[0], false), computed, false);
     const int32_t total =
-        emit(phase().reset, fill(neutral_element(opcode, dtype), dtype, true), dtype);
+        emit(phase().reset, Step::fill(neutral_element(opcode, dtype), dtype, true), dtype);
     phase().per_tile.push_back(
         {.kind = Kind::kReduce,
          .result = total,
          .args = {tile, -1, -1},
+         .opcode = opcode,
+         .bits = neutral_element(opcode, computed),
          .reduce = loops().reduce(opcode, computed, nest_.kind == LoopNest::Kind::kReduceRows)});
     phase().accumulators.push_back(
         {total, mc_item_size(dtype), loops().map(fold_of(opcode), dtype)});
@@ -233,7 +224,7 @@ class Builder {
 
   int32_t own_copy(int32_t value) {
     const McDType dtype = values_[value].dtype;
-    return emit_map(loops().cast(dtype, dtype), {value, -1, -1}, dtype, false);
+    return emit_map(MC_CAST, loops().cast(dtype, dtype), {value, -1, -1}, dtype, false);
   }
 
   // Once no input remains to be read, a result can go straight into its output.
@@ -246,7 +237,7 @@ class Builder {
       });
       if (step->kind == Kind::kMap && store != steps.end()) step->destination = store->operand;
       const auto borrowed = [this](int32_t arg) { return arg >= 0 && is_borrowed(arg); };
-      if (step->kind == Kind::kLoad || step->kind == Kind::kBorrow ||
+      if (step->kind == Kind::kLoad || step->kind == Kind::kBorrow || step->kind == Kind::kNative ||
           std::ranges::any_of(step->args, borrowed))
         break;
     }
@@ -256,23 +247,24 @@ class Builder {
     });
   }
 
+  int32_t add_register(const TileValue& value) {
+    const int64_t count =
+        value.per_lane ? nest_.lanes(nest_.tile_rows, nest_.tile_columns) : nest_.tile_capacity();
+    program_.register_offsets.push_back(program_.register_bytes);
+    // The odd line keeps registers from all starting in the same cache set.
+    program_.register_bytes += aligned(count * mc_item_size(value.dtype)) + MC_ALIGNMENT;
+    return static_cast<int32_t>(program_.register_offsets.size() - 1);
+  }
+
   // Tiles that are done with share registers, so that the working set stays in the cache.
   void assign_registers() {
     std::vector<Step*> order;
-    const auto append = [&](Steps& steps) {
-      for (Step& step : steps) order.push_back(&step);
-    };
-    append(program_.setup);
-    for (Phase& phase : program_.phases) {
-      for (Steps* steps : {&phase.per_group, &phase.reset, &phase.per_tile}) append(*steps);
+    for (Steps* steps : program_.in_order()) {
+      for (Step& step : *steps) order.push_back(&step);
     }
-    append(program_.lane_stores);
-
     std::vector<const Step*> last_use(values_.size());
-    for (const Step* step : order) {
-      for (const int32_t arg : step->args) {
-        if (arg >= 0) last_use[arg] = step;
-      }
+    for (Step* step : order) {
+      for (const int32_t* value : step->reads()) last_use[*value] = step;
     }
     std::vector<int32_t> registers(values_.size(), -1);
     std::array<std::vector<int32_t>, 9> idle;  // by item size, because a loop may work in place
@@ -280,23 +272,22 @@ class Builder {
       return idle.at(mc_item_size(values_[value].dtype));
     };
     for (Step* step : order) {
-      for (int32_t& arg : step->args) {
-        if (arg < 0) continue;
-        if (std::exchange(last_use[arg], last_use[arg] == step ? nullptr : last_use[arg]) == step &&
-            !values_[arg].pinned) {
-          idle_for(arg).push_back(registers[arg]);
+      for (int32_t* value : step->reads()) {
+        if (last_use[*value] == step && !values_[*value].pinned) {
+          idle_for(*value).push_back(registers[*value]);
+          last_use[*value] = nullptr;
         }
-        arg = registers[arg];
+        *value = registers[*value];
       }
-      if (step->result < 0) continue;
-      int32_t& reg = registers[step->result];
-      if (auto& pool = idle_for(step->result);
-          reg < 0 && !values_[step->result].pinned && !pool.empty()) {
-        reg = pool.back();
-        pool.pop_back();
+      for (int32_t* value : step->writes()) {
+        int32_t& reg = registers[*value];
+        if (auto& pool = idle_for(*value); reg < 0 && !values_[*value].pinned && !pool.empty()) {
+          reg = pool.back();
+          pool.pop_back();
+        }
+        if (reg < 0) reg = add_register(values_[*value]);
+        *value = reg;
       }
-      if (reg < 0) reg = program_.register_count++;
-      step->result = reg;
     }
     for (Phase& phase : program_.phases) {
       for (Accumulator& accumulator : phase.accumulators)
@@ -308,11 +299,51 @@ class Builder {
   const LoopNest& nest_;
   TileProgram& program_;
   std::vector<Facts> facts_;  // for each instruction
-  std::vector<Value> values_;
+  std::vector<TileValue> values_;
   size_t phase_ = 0;
 };
 
 }  // namespace
+
+Step Step::fill(uint64_t bits, McDType dtype, bool per_lane) {
+  return {.kind = Kind::kFill,
+          .per_lane = per_lane,
+          .bits = bits,
+          .move = loops().pack(mc_item_size(dtype))};
+}
+
+std::vector<int32_t*> Step::reads() {
+  std::vector<int32_t*> values;
+  for (int32_t& arg : args) {
+    if (arg >= 0) values.push_back(&arg);
+  }
+  for (Stream& stream : streams) {
+    if (stream.value >= 0 && !stream.written) values.push_back(&stream.value);
+  }
+  return values;
+}
+
+std::vector<int32_t*> Step::writes() {
+  std::vector<int32_t*> values;
+  if (result >= 0) values.push_back(&result);
+  for (Stream& stream : streams) {
+    if (stream.value >= 0 && stream.written) values.push_back(&stream.value);
+  }
+  return values;
+}
+
+McOpcode fold_of(McOpcode reduction) {
+  constexpr std::array kFolds = {MC_ADD, MC_MUL, MC_MAXIMUM, MC_MINIMUM};
+  return kFolds.at(reduction - MC_REDUCE_SUM);
+}
+
+std::vector<Steps*> TileProgram::in_order() {
+  std::vector<Steps*> lists = {&setup};
+  for (Phase& phase : phases)
+    lists.insert(lists.end(), {&phase.per_group, &phase.reset, &phase.per_tile});
+  lists.push_back(&lane_stores);
+  return lists;
+}
 
 TileProgram::TileProgram(const Node& node, const LoopNest& nest) { Builder(node, nest, *this); }
 
