@@ -240,6 +240,7 @@ elif [[ -z $target && $asan == OFF && ($action == test || $action == lint) ]] &&
 fi
 [[ $gpu == OFF ]] || require_toolkit
 build_packages=(g++ cmake ninja-build libeigen3-dev python3-dev python3-venv)
+[[ $(uname -m) != x86_64 ]] || build_packages+=(libxbyak-dev)
 [[ $onednn == OFF ]] || build_packages+=(libdnnl-dev)
 [[ $mpi == OFF ]] || build_packages+=(libopenmpi-dev openmpi-bin)
 # g++ 12's leak checker misreads the thread-local storage of a loaded plugin, and crashes on it.

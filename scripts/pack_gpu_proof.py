@@ -1,4 +1,4 @@
-"""Packs what an offline GPU host needs to run prove_gpu.py: sources, Eigen and a few wheels."""
+"""Packs what an offline GPU host needs to run prove_gpu.py: sources, headers and a few wheels."""
 
 from __future__ import annotations
 
@@ -16,7 +16,10 @@ ROOT = Path(__file__).resolve().parent.parent
 LIMIT = 60 * 2**20
 CARRIED = Path("build/carried")  # a prefix for CMake, and the folder `wheels`
 PACKAGES = ["ml_dtypes", "opt_einsum", "tqdm"]
-EIGEN_FOLDERS = ["include/eigen3", "share/eigen3/cmake"]
+LIBRARY_FOLDERS = {  # by Debian package
+    "libeigen3-dev": ["include/eigen3", "share/eigen3/cmake"],
+    "libxbyak-dev": ["include/xbyak"],
+}
 
 Files = dict[Path, Path]  # from the name in the archive to the file here
 
@@ -30,14 +33,14 @@ def sources() -> Files:
     return {name: ROOT / name for name in names if (ROOT / name).is_file()}
 
 
-def eigen() -> Files:
+def library(package: str) -> Files:
     named = os.environ.get("CMAKE_PREFIX_PATH", "").split(os.pathsep)
     for prefix in map(Path, [*filter(None, named), "/usr/local", "/usr"]):
-        folders = [prefix / name for name in EIGEN_FOLDERS]
+        folders = [prefix / name for name in LIBRARY_FOLDERS[package]]
         if all(folder.is_dir() for folder in folders):
             files = [path for folder in folders for path in folder.rglob("*") if path.is_file()]
             return {CARRIED / path.relative_to(prefix): path for path in files}
-    sys.exit("Eigen was not found. Set CMAKE_PREFIX_PATH, or run: apt-get install libeigen3-dev")
+    sys.exit(f"{package} was not found. Set CMAKE_PREFIX_PATH, or run: apt-get install {package}")
 
 
 def download_wheels(folder: Path, python_version: str, machine: str) -> None:
@@ -92,7 +95,9 @@ def main() -> None:
         parser.error(f"--python-version must be like 3.12, but is {arguments.python_version!r}")
     if arguments.output.is_dir():
         parser.error(f"--output must be a file, but {arguments.output} is a folder")
-    files = sources() | eigen()
+    files = sources() | library("libeigen3-dev")
+    if arguments.machine == "x86_64":
+        files |= library("libxbyak-dev")
     with tempfile.TemporaryDirectory() as downloads:
         if arguments.wheels is None:
             download_wheels(Path(downloads), arguments.python_version, arguments.machine)

@@ -33,6 +33,7 @@ is_provided() {
     ninja-build) has_program ninja ;;
     libdnnl-dev) has_library dnnl.hpp ;;
     libeigen3-dev) has_library eigen3/Eigen/Core ;;
+    libxbyak-dev) has_library xbyak/xbyak.h ;;
     libgtest-dev) has_library gtest/gtest.h ;;
     libopenmpi-dev) mpicxx -E -x c++ - <<<"#include <mpi.h>" &>/dev/null ;;
     openmpi-bin) has_program mpirun ;;

@@ -4,6 +4,7 @@ import argparse
 import contextlib
 import io
 import os
+import platform
 import subprocess
 import sys
 import tarfile
@@ -32,7 +33,7 @@ def pack(tmp_path):
 
 
 @needs_git
-def test_the_archive_holds_the_sources_eigen_and_the_wheels(pack, tmp_path):
+def test_the_archive_holds_the_sources_the_headers_and_the_wheels(pack, tmp_path):
     assert pack().returncode == 0
     with tarfile.open(tmp_path / "a.tgz") as archive:
         sizes = {x.name.removeprefix("mindcore-proof/"): x.size for x in archive}
@@ -51,6 +52,7 @@ def test_the_archive_holds_the_sources_eigen_and_the_wheels(pack, tmp_path):
         "build/carried/wheels/opt_einsum-1.0-py3-none-any.whl",
         "build/carried/wheels/tqdm-1.0-py3-none-any.whl",
     }
+    assert ("build/carried/include/xbyak/xbyak.h" in sizes) == (platform.machine() == "x86_64")
     assert [x for x in sizes if x.endswith((".so", ".pyc")) or x.startswith(".git/")] == []
 
 

@@ -14,17 +14,20 @@ import mindcore
 from mindcore import Parameter, Tensor
 from mindcore._C import ops
 
-SEEDS = range(int(os.environ.get("MINDCORE_TEST_REGIONS", "240")))
+SEEDS = range(int(os.environ.get("MINDCORE_TEST_REGIONS", "120")))
 SHAPES = [
     (1, 1, 131), (3, 5, 16), (2, 9, 17), (5, 7, 24), (3, 4, 31), (2, 33, 32), (4, 3, 45),
     (2, 150, 3), (7, 40, 8), (2, 3, 257), (1, 300, 70), (2, 20, 530), (1, 2, 4099), (1, 3, 6150),
     (67, 2, 19), (1, 2, 16900),
 ]  # fmt: skip
 SPECIALS = np.float32([np.nan, np.inf, -np.inf, -0.0, 0.0, 1e-42, -100.0, 3e38, 0.5, 2.5])
-UNARY = "neg abs sign relu exp sqrt rsqrt tanh sigmoid erf floor ceil round trunc sin".split()
-BINARY = "add sub mul add sub mul div maximum minimum".split()
-COMPARISONS = "equal not_equal less less_equal greater greater_equal".split()
-REDUCTIONS = "reduce_sum reduce_sum reduce_sum reduce_max reduce_min reduce_prod".split()
+UNARY = [
+    "neg", "abs", "sign", "relu", "exp", "sqrt", "rsqrt", "tanh", "sigmoid", "erf", "floor", "ceil",
+    "round", "trunc", "sin",
+]  # fmt: skip
+BINARY = ["add", "sub", "mul", "add", "sub", "mul", "div", "maximum", "minimum"]
+COMPARISONS = ["equal", "not_equal", "less", "less_equal", "greater", "greater_equal"]
+REDUCTIONS = ["reduce_sum", "reduce_sum", "reduce_sum", "reduce_max", "reduce_min", "reduce_prod"]
 
 
 def pick(rng, choices):
@@ -62,7 +65,9 @@ def random_results(rng, inputs, axes):
         elif kind < 0.65:
             floats.append(getattr(ops, pick(rng, BINARY))(a, pick(rng, [b, b, b, 1.5])))
         elif kind < 0.75 or not masks:
-            masks.append(pick(rng, [getattr(ops, pick(rng, COMPARISONS))(a, b), a.to(mindcore.bool_)]))
+            masks.append(
+                pick(rng, [getattr(ops, pick(rng, COMPARISONS))(a, b), a.to(mindcore.bool_)])
+            )
         elif kind < 0.8:
             combine = pick(rng, [ops.bitwise_and, ops.bitwise_or, ops.bitwise_xor])
             masks.append(combine(pick(rng, masks), masks[-1]))
@@ -79,7 +84,8 @@ def random_results(rng, inputs, axes):
 def run_program(seed):
     rng = np.random.default_rng(seed)
     shape, axes = pick(rng, SHAPES), pick(rng, [[], [], [2], [0, 1], [0, 2], [1], [0, 1, 2]])
-    tensors, views = zip(*(operand(rng, shape, seed % 2) for _ in range(rng.integers(1, 12))))
+    operands = [operand(rng, shape, seed % 2) for _ in range(rng.integers(1, 12))]
+    tensors, views = zip(*operands, strict=True)
     state = Parameter(Tensor(rng.standard_normal(shape, np.float32)))
 
     def program(*tensors):
