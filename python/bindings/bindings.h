@@ -23,6 +23,7 @@ void bind_custom_gradient(py::module_& module);
 void bind_batch(py::module_& module);
 void bind_capture(py::module_& module);
 void bind_bodies(py::module_& module);
+void bind_arguments(py::module_& module);
 void bind_guards(py::module_& module);
 void bind_stored_graphs(py::module_& module);
 void bind_tuning(py::module_& module);

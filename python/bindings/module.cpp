@@ -42,6 +42,7 @@ PYBIND11_MODULE(_C, module) {
   bind_batch(module);
   bind_capture(module);
   bind_bodies(module);
+  bind_arguments(module);
   bind_guards(module);
   bind_stored_graphs(module);
   bind_tuning(module);

@@ -40,6 +40,27 @@ def test_structured_arguments_and_results():
         assert (*result["rest"][:2], listed(result["rest"][2])) == (None, "text", [1])
 
 
+def test_calls_with_only_tensors_get_a_graph_for_each_form():
+    a, b, marked = floats(1), floats(1), floats(1)
+    marked.note = "kept"
+
+    def describe(*args):
+        leaves, structure = mindcore.common.tree.flatten(args)
+        facts = [(x.shape, x.dtype, x is leaves[0], vars(x)) for x in leaves]
+        return repr((structure, facts))
+
+    deep = a
+    for _ in range(12):
+        deep = [deep]
+    calls = [
+        (), ((),), (a,), (marked,), (a, a), (a, b), ((a, b),), ([a, b],), ([a], b), (a, [b]),
+        (a.reshape(1, 1),), (a.reshape(()),), (a.astype(mindcore.int32),), (deep,),
+    ]  # fmt: skip
+    compiled = jit(describe, fullgraph=True)
+    for _ in range(3):
+        assert [compiled(*args) for args in calls] == [describe(*args) for args in calls]
+
+
 def test_constants_that_compare_equal_get_their_own_graphs():
     scale = jit(lambda x, factor: x * factor)
     ones = Tensor(np.int32([1]))

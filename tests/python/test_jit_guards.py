@@ -154,6 +154,22 @@ def times_factor(x):
     return FACTOR * x
 
 
+def test_a_store_that_python_has_specialised_is_seen():
+    class Settings:
+        scale = 0
+
+    def set_scale(settings, scale):
+        settings.scale = scale
+
+    settings = Settings()
+    set_scale(settings, 1)
+    scaled = jit(lambda x: x * settings.scale)
+    for scale in (1, 2, 1, 3):
+        for _ in range(100):
+            set_scale(settings, scale)
+        assert listed(warm(scaled, floats(1))) == [scale]
+
+
 def test_state_that_the_code_never_names_may_change_freely():
     net = nn.Dense(2, 2)
     net.seen_batches = 0

@@ -277,7 +277,17 @@ def build_graph(
     """The way back. It checks every node by its op's rules."""
 
 def compile_graph(compiled: Compiled, /) -> None: ...
+def split_plain(args: tuple[Any, ...], /) -> tuple[bytes, list[Tensor]] | None:
+    """A key and the distinct tensors, if these are only plain Tensors in tuples and lists."""
+
 def first_failed_guard(guards: list[Any], /) -> Any: ...
+
+class GuardSet:
+    """Guards, arranged for being checked often. The caller keeps the list, and never changes it."""
+
+    def __init__(self, guards: list[Any], /) -> None: ...
+    def hold(self, guards: list[Any], /) -> bool: ...
+
 def register_cell_call(code: CodeType, package: str, /) -> None:
     """Tell profiles which frames are calls of a Cell, and which files are not the user's."""
 

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from mindcore import _C
 from mindcore.common import records, tree
 from mindcore.common.dtype import Type
 from mindcore.common.tensor import Tensor
@@ -30,8 +31,23 @@ class Arguments:
 
     def __init__(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
         self.args, self.kwargs = args, kwargs
-        self._leaves, self._structure = tree.flatten((args, kwargs), shared_as_leaves=True)
-        self.tensors: list[Tensor] = []
+        self._parts: tuple[Hashable, ...] | None = None
+        self.key: Hashable
+        self.tensors: list[Tensor]
+        # The usual call needs no more than this until it is traced.
+        if not kwargs and (plain := _C.split_plain(args)) is not None:
+            self.key, self.tensors = plain
+        else:
+            self.key = self.parts()
+
+    def parts(self) -> tuple[Hashable, ...]:
+        """What the key stands for: the structure, and then each leaf."""
+        if self._parts is not None:
+            return self._parts
+        self._leaves, self._structure = tree.flatten(
+            (self.args, self.kwargs), shared_as_leaves=True
+        )
+        self.tensors = []
         self._places: dict[int, int] = {}  # in `tensors`, by id: one that is passed twice is one
         self._objects: list[object] = []
         parts: list[Any] = [self._structure]
@@ -47,23 +63,26 @@ class Arguments:
             else:
                 self._objects.append(leaf)
                 parts.append(id(leaf))
-        self.key = tuple(parts)
+        self._parts = tuple(parts)
+        return self._parts
 
     @property
     def objects(self) -> list[object]:
         """What counts by identity. The containers' classes do: their methods can read state."""
+        self.parts()
         return [*self._objects, *filter(records.form_of, tree.container_types(self._structure))]
 
     def with_tensors(self, tensors: Sequence[Tensor]) -> tuple[tuple[Any, ...], dict[str, Any]]:
         """Copies of the arguments, with other tensors in the places of ours."""
+        self.parts()
         places = self._places
         leaves = [tensors[places[id(x)]] if id(x) in places else x for x in self._leaves]
         args, kwargs = tree.unflatten(self._structure, leaves)
         return args, kwargs
 
-    def changed_name(self, other_key: tuple[Hashable, ...], function: Callable[..., Any]) -> str:
+    def changed_name(self, other_parts: tuple[Hashable, ...], function: Callable[..., Any]) -> str:
         """The name of the first argument in which this call differs from an earlier one."""
-        if self.key[0] != other_key[0]:
+        if self.parts()[0] != other_parts[0]:
             return "the structure of the arguments"
         try:
             names = list(inspect.signature(function).parameters)
@@ -77,7 +96,7 @@ class Arguments:
             for path in tree.paths(tree.flatten(value, shared_as_leaves=True)[1], name)
         ]
         for path, leaf, ours, theirs in zip(
-            paths, self._leaves, self.key[1:], other_key[1:], strict=True
+            paths, self._leaves, self.parts()[1:], other_parts[1:], strict=True
         ):
             if ours != theirs:
                 is_dataclass = records.form_of(type(leaf)) is records.SHARED_DATACLASS

@@ -119,11 +119,16 @@ def old_dataclass_in(result: object, guards: list[Guard]) -> object | None:
     return next((container for container in found if id(container) in old), None)
 
 
+@functools.lru_cache(maxsize=256)
+def _leads_nowhere(kind: type) -> bool:
+    return issubclass(kind, (*_IMMUTABLE, *_NATIVE_MEMBERS, Unguarded))
+
+
 class _Search:
     def __init__(self, roots: Mapping[str, object]) -> None:
         self.guards: list[Guard] = []
         self.seen: dict[int, object] = {}
-        self._pending = [(value, label) for label, value in roots.items()]
+        self._pending: list[tuple[object, str]] = []
         self._names: set[str] = set()  # in any reached code
         self._user_names: set[str] = set()
         self._follows_every_name = False
@@ -132,21 +137,25 @@ class _Search:
         self._waiting_for_user: _Waiting = collections.defaultdict(list)
         self._seen_classes: set[type] = set()
         self._seen_globals: set[tuple[int, str]] = set()
+        for label, value in roots.items():
+            self._reach(value, label)
         while self._pending:
             self._visit(*self._pending.pop())
 
     def _reach(self, value: object, label: str) -> None:
-        if not isinstance(value, _NATIVE_MEMBERS) and not isinstance(value, _IMMUTABLE):
+        if id(value) not in self.seen and not _leads_nowhere(type(value)):
             self._pending.append((value, label))
 
     def _visit(self, value: Any, label: str) -> None:
-        if id(value) in self.seen or isinstance(value, (*_IMMUTABLE, Unguarded)):
+        if id(value) in self.seen:
             return
         self.seen[id(value)] = value
         if len(self.seen) > MAX_OBJECTS:
             raise UnguardableError(f"it reaches more than {MAX_OBJECTS} Python objects")
         if isinstance(value, types.FunctionType):
             self._visit_function(value)
+        elif type(value) in (tuple, list, dict):
+            self._visit_items(value, label)
         elif isinstance(value, types.ModuleType):
             if (
                 not objects.is_trusted(value.__name__)
@@ -220,25 +229,29 @@ class _Search:
 
     def _release(self, waiting: _Waiting, names: Iterable[str]) -> None:
         for name in list(waiting) if self._follows_every_name else names:
-            for follow in waiting.pop(name, ()):
-                follow()
+            if name in waiting:
+                for follow in waiting.pop(name):
+                    follow()
 
-    def _visit_contents(self, value: Any, label: str) -> None:
+    def _visit_items(self, value: Any, label: str) -> None:
         if isinstance(value, dict):
             flat = tuple(part for item in dict.items(value) for part in item)
             self.guards.append(Guard(_MAPPING, value, None, flat, label))
             for key, item in dict.items(value):
                 self._reach(key, f"a key of {label}")
                 self._reach(item, f"{label}[{key!r}]" if isinstance(key, str | int) else label)
-        elif isinstance(value, collections.UserDict | collections.UserList | collections.ChainMap):
-            self._guard_item(vars(value), "maps" if "maps" in vars(value) else "data", label)
-        elif isinstance(value, list | tuple | set | frozenset | collections.deque):
+        elif isinstance(value, (list, tuple, set, frozenset, collections.deque)):
             if len(value) > MAX_OBJECTS:
                 raise UnguardableError(f"`{label}` has more than {MAX_OBJECTS} items")
             if isinstance(value, list):
                 self.guards.append(Guard(_SEQUENCE, value, None, tuple(value), label))
             for index, item in enumerate(value):
                 self._reach(item, f"{label}[{index}]")
+
+    def _visit_contents(self, value: Any, label: str) -> None:
+        self._visit_items(value, label)
+        if isinstance(value, (collections.UserDict, collections.UserList, collections.ChainMap)):
+            self._guard_item(vars(value), "maps" if "maps" in vars(value) else "data", label)
         elif isinstance(value, np.ndarray) and value.nbytes > MAX_ARRAY_BYTES:
             raise UnguardableError(f"the array `{label}` has more than {MAX_ARRAY_BYTES} bytes")
         mutable = (np.ndarray, set, bytearray, collections.deque, collections.OrderedDict)

@@ -9,7 +9,7 @@ import types
 import warnings
 from collections import OrderedDict, deque
 from collections.abc import Callable, Hashable
-from typing import Any, TypeVar, cast, overload
+from typing import Any, TypeVar, overload
 
 from mindcore import _C
 from mindcore.capture import guards
@@ -96,8 +96,10 @@ def call_method(
 
 def _is_method_of(owner: object, function: Callable[..., Any]) -> bool:
     name = function.__name__
-    is_member = any(vars(base).get(name) is function for base in type(owner).__mro__)
-    return is_member and hasattr(owner, "__dict__")
+    for base in type(owner).__mro__:
+        if name in base.__dict__ and base.__dict__[name] is function:
+            return hasattr(owner, "__dict__")
+    return False
 
 
 class MethodCaches(dict[Callable[..., Any], "GraphCache"], guards.Unguarded):
@@ -109,6 +111,7 @@ class MethodCaches(dict[Callable[..., Any], "GraphCache"], guards.Unguarded):
 
 @dataclasses.dataclass
 class _Signature:
+    parts: tuple[Hashable, ...]  # of the arguments
     shapes: list[tuple[int, ...]]  # of the tensor arguments
     variants: list[TracedCall] = dataclasses.field(default_factory=list)  # the latest to run first
     failures: int = 0  # in a row
@@ -140,11 +143,12 @@ class GraphCache(guards.Unguarded):
         key = call.key, settings, _C.detached_ids()
         with self._lock:
             self._calls += 1
-            self._allowance = min(self._allowance + 1 / CALLS_PER_GRAPH, GRAPHS_AT_ONCE)
+            if self._allowance != GRAPHS_AT_ONCE:
+                self._allowance = min(self._allowance + 1 / CALLS_PER_GRAPH, GRAPHS_AT_ONCE)
             if (signature := self._signatures.get(key)) is not None:
                 self._signatures.move_to_end(key)
         if signature is None:
-            signature = _Signature([x.shape for x in call.tensors])
+            signature = _Signature(call.parts(), [x.shape for x in call.tensors])
             self._allow_for_new_shapes(signature.shapes)
         if signature.obstacle is not None and signature.failures >= MAX_ATTEMPTS:
             return self._run_eagerly(function, call, signature.obstacle)
@@ -153,7 +157,7 @@ class GraphCache(guards.Unguarded):
         path: tuple[int, ...] = ()  # as much of it as graphs that did not fit have shown
         siblings = []  # the variants for the present Python state
         for variant in signature.variants:
-            if (label := guards.first_change(variant.guards)) is not None:
+            if (label := variant.first_change()) is not None:
                 changed = changed or label
                 continue
             siblings.append(variant)
@@ -211,8 +215,8 @@ class GraphCache(guards.Unguarded):
 
     def _changed_argument(self, function: Callable[..., Any], call: Arguments) -> str | None:
         with self._lock:
-            previous = cast("Any", next(reversed(self._signatures), None))
-        return None if previous is None else call.changed_name(previous[0], function)
+            previous = next(reversed(self._signatures.values()), None)
+        return None if previous is None else call.changed_name(previous.parts, function)
 
     def _trace(
         self,

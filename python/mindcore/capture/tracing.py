@@ -72,6 +72,13 @@ class TracedCall:
     first_decision: Obstacle  # where it first did
     confirmed: bool = False  # by a second trace
 
+    def __post_init__(self) -> None:
+        self._guard_set = _C.GuardSet(self.guards)
+
+    def first_change(self) -> str | None:
+        """The label of a Python value that is not as it was when the call was traced."""
+        return None if self._guard_set.hold(self.guards) else guards.first_change(self.guards)
+
     def run(self, call: Arguments) -> tuple[bool, Any]:
         """True and the result, or else False, having written nothing.
 
@@ -192,6 +199,8 @@ def _seal(capture: _C.Capture, result: Any) -> tuple[tree.Structure, list[Any]]:
 
 
 def _rebuild(structure: tree.Structure, leaves: list[Any], tensors: list[Tensor]) -> Any:
+    if structure is None and type(leaves[0]) is _Place:
+        return tensors[leaves[0].position]
     return tree.unflatten(
         structure, [tensors[x.position] if type(x) is _Place else x for x in leaves]
     )

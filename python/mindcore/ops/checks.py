@@ -116,9 +116,15 @@ def integer(name: str, argument: str, value: Any, least: int | None = None) -> i
 
 def integers(name: str, argument: str, values: Any, least: int | None = None) -> Shape:
     """A tuple, from one int or from a tuple, list, array or Tensor of them."""
+    if type(values) is tuple:  # Layers pass what they have stored, several times in each call.
+        for value in values:
+            if type(value) is not int or (least is not None and value < least):
+                break
+        else:
+            return values
     if hasattr(values, "tolist"):
         values = values.tolist()
-    if not isinstance(values, tuple | list | range):
+    if not isinstance(values, (tuple, list, range)):
         values = (values,)
     return tuple([integer(name, argument, value, least) for value in values])
 

@@ -43,7 +43,9 @@ class Kernel(NamedTuple):
     @property
     def name(self) -> str:
         """Such as "conv", "linear: matmul" or "softmax: reduce_max+sub+exp+reduce_sum+div"."""
-        work = "+".join(self.fused_ops) or ("copy" if self.op == "fused" else self.op)
+        work = "+".join(self.fused_ops) or self.op
+        if self.origin == "copy" and work == "cast":  # In a region, that is how a copy is written.
+            return "copy"
         return work if self.origin in (work, *self.fused_ops) else f"{self.origin}: {work}"
 
     @property
