@@ -25,10 +25,11 @@ that it lacks, and says which. All but --lint then build the wheel and install i
   --test [-- ARGUMENTS]           run the C++ and Python tests; arguments go to pytest. With the
                                   CUDA Toolkit and no -e cpu, also the GPU's against test doubles
   --test-external [-- ARGUMENTS]  compare results with MindSpore and PyTorch
-  --benchmark [ARGUMENTS]         time mindcore beside PyTorch and JAX; with no arguments, also the
-                                  compiler on large graphs and Model.train on a dataset, which
-                                  --compile-time and --input-pipeline measure alone. --scaling
-                                  times two ranks against one, and against PyTorch's
+  --benchmark [ARGUMENTS]         time mindcore beside PyTorch, JAX, MindSpore and ONNX Runtime;
+                                  with no arguments, also the compiler on large graphs and
+                                  Model.train on a dataset, which --compile-time and
+                                  --input-pipeline measure alone. --scaling times two ranks against
+                                  one, and against PyTorch's. --profile NAME profiles one workload
   --lint                          run clang-format, clang-tidy, ruff and mypy
 TEXT
 }
@@ -203,6 +204,15 @@ run_test_external() {
   with_runtime "$external_python" -m pytest -o testpaths=tests/external "${arguments[@]}"
 }
 
+add_mindspore_as_peer() {
+  ! has_argument --mindspore-python || return 0
+  if (make_mindspore_environment && quietly "$mindspore_python" -c 'import mindspore'); then
+    arguments+=(--mindspore-python "$mindspore_python")
+  else
+    say "MindSpore did not install, so the benchmark goes on without it"
+  fi
+}
+
 run_benchmark() {
   [[ ${arguments[0]-} != --scaling || $device == CPU ]] || fail "--scaling runs only on the CPU"
   if [[ ${arguments[0]-} == --input-pipeline || (${#arguments[@]} == 0 && $device == CPU) ]]; then
@@ -216,9 +226,14 @@ run_benchmark() {
     with_runtime "$python" "$root/benchmarks/compile_time.py" --device "$device" "${arguments[@]:1}"
     ((${#arguments[@]} == 0)) || return 0
   fi
+  if [[ ${arguments[0]-} == --profile ]]; then
+    with_runtime "$python" "$root/benchmarks/profile_step.py" --device "$device" "${arguments[@]:1}"
+    return
+  fi
   if ! has_argument --peer-python && ! has_argument --help && ! has_argument -h; then
     [[ $device == CPU ]] || require_gpu
     "make_${device,,}_peer_environment"
+    [[ $device == GPU || ${arguments[0]-} == --scaling ]] || add_mindspore_as_peer
     arguments+=(--peer-python "$peer_python")
   fi
   if [[ ${arguments[0]-} == --scaling ]]; then

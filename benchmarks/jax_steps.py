@@ -94,16 +94,17 @@ def chain(x: Array, y: Array) -> Array:
     return jax.nn.softmax(jnp.tanh(x * y + 0.5) * jax.nn.sigmoid(x) + y * y)
 
 
-def mlp(layers: Layers, x: Array, widths: tuple[int, ...] = (512, 512)) -> Array:
-    for width in widths:
+def mlp(layers: Layers, x: Array, size: spec.Perceptron) -> Array:
+    for width in size.widths[1:]:
         x = jax.nn.relu(layers.dense(x, width))
-    return layers.dense(x, spec.CLASSES)
+    return layers.dense(x, size.classes)
 
 
 def lenet(layers: Layers, x: Array) -> Array:
     for channels in (6, 16):
         x = max_pool(jax.nn.relu(layers.conv(x, channels, 5) + layers.vector(channels)), 2)
-    return mlp(layers, x.transpose(0, 3, 1, 2).reshape(len(x), -1), (120, 84))
+    x = x.transpose(0, 3, 1, 2).reshape(len(x), -1)
+    return mlp(layers, x, spec.Perceptron((400, 120, 84), spec.CLASSES))
 
 
 def gpt(layers: Layers, tokens: Array, size: spec.Gpt) -> Array:
@@ -114,10 +115,21 @@ def gpt(layers: Layers, tokens: Array, size: spec.Gpt) -> Array:
     for _ in range(size.layers):
         parts = jnp.split(layers.dense(layers.layer_norm(x), 3 * width), 3, axis=-1)
         q, k, v = (part.reshape(*tokens.shape, size.heads, -1) for part in parts)
-        attended = jax.nn.dot_product_attention(q, k, v, is_causal=True)
+        if size.reach is None:
+            attended = jax.nn.dot_product_attention(q, k, v, is_causal=True)
+        else:
+            scores = jnp.einsum("bqhd,bkhd->bhqk", q, k) * q.shape[-1] ** -0.5 + size.mask()
+            attended = jnp.einsum("bhqk,bkhd->bqhd", jax.nn.softmax(scores), v)
         x += layers.dense(attended.reshape(x.shape), width)
         x += layers.dense(jax.nn.gelu(layers.dense(layers.layer_norm(x), 4 * width)), width)
     return layers.dense(layers.layer_norm(x), size.classes)
+
+
+def vgg(layers: Layers, x: Array, size: spec.Vgg) -> Array:
+    for channels in size.channels[1:]:
+        x = jax.nn.relu(layers.conv_norm(x, channels, 3, 1))
+        x = max_pool(jax.nn.relu(layers.conv_norm(x, channels, 3, 1)), 2)
+    return layers.dense(x.mean((1, 2)), size.classes)
 
 
 def resnet18(layers: Layers, x: Array) -> Array:
@@ -171,6 +183,8 @@ NETWORKS = {
     "mlp": mlp,
     "lenet": lenet,
     "gpt": gpt,
+    "encoder": gpt,
+    "vgg": vgg,
     "resnet18": resnet18,
     "resnet50": resnet50,
     "mobilenetv2": mobilenetv2,
@@ -185,8 +199,8 @@ def build(name: str) -> spec.Step:
         (jnp.asarray(np.moveaxis(x, 1, -1) if workload.takes_images else x), jnp.asarray(y))
         for x, y in spec.batches(name)
     ]
-    if name in FUNCTIONS:
-        function = jax.jit(FUNCTIONS[name])
+    if spec.family(name) in FUNCTIONS:
+        function = jax.jit(FUNCTIONS[spec.family(name)])
         return lambda index: function(*data[index]).block_until_ready()
 
     network = NETWORKS[spec.family(name)]

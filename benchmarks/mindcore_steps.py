@@ -1,8 +1,12 @@
-"""The workloads in mindcore. `build("gpt")(0)` runs one compiled step."""
+"""The workloads in mindcore. `build("gpt")(0)` runs one compiled step.
+
+mindspore_steps.py runs this same source in MindSpore.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Callable
+from itertools import pairwise
 
 import numpy as np
 
@@ -21,10 +25,9 @@ def chain(x: Tensor, y: Tensor) -> Tensor:
     return ops.softmax(ops.tanh(x * y + 0.5) * ops.sigmoid(x) + y * y, axis=-1)
 
 
-def mlp() -> nn.Cell:
-    return nn.SequentialCell(
-        nn.Dense(784, 512), nn.ReLU(), nn.Dense(512, 512), nn.ReLU(), nn.Dense(512, spec.CLASSES)
-    )
+def mlp(size: spec.Perceptron) -> nn.Cell:
+    hidden = [cell for pair in pairwise(size.widths) for cell in (nn.Dense(*pair), nn.ReLU())]
+    return nn.SequentialCell(*hidden, nn.Dense(size.widths[-1], size.classes))
 
 
 def lenet() -> nn.Cell:
@@ -51,10 +54,29 @@ def normed_dense(inputs: int, outputs: int, has_bias: bool = True) -> nn.Sequent
     )
 
 
-class TransformerBlock(nn.Cell):
-    def __init__(self, width: int, heads: int) -> None:
+class CausalAttention(nn.Cell):
+    def construct(self, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
+        return ops.scaled_dot_product_attention(q, k, v, is_causal=True)
+
+
+class AttentionByHand(nn.Cell):
+    def __init__(self, size: spec.Gpt) -> None:
         super().__init__()
-        self.heads = heads
+        self.scale = (size.width // size.heads) ** -0.5
+        self.mask = Tensor(size.mask())
+
+    def construct(self, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
+        scores = ops.matmul(q, k.transpose(0, 1, 3, 2)) * self.scale + self.mask
+        return ops.matmul(ops.softmax(scores, axis=-1), v)
+
+
+class TransformerBlock(nn.Cell):
+    def __init__(self, size: spec.Gpt) -> None:
+        super().__init__()
+        width, self.heads = size.width, size.heads
+        # MindSpore has no fused attention for CPUs.
+        is_fused = size.reach is None and hasattr(ops, "scaled_dot_product_attention")
+        self.attention = CausalAttention() if is_fused else AttentionByHand(size)
         self.project_in = normed_dense(width, 3 * width)
         self.project_out = nn.Dense(width, width)
         self.feed_forward = nn.SequentialCell(
@@ -67,7 +89,7 @@ class TransformerBlock(nn.Cell):
             part.reshape(batch, tokens, self.heads, -1).transpose(0, 2, 1, 3)
             for part in ops.chunk(self.project_in(x), 3, axis=-1)
         )
-        attended = ops.scaled_dot_product_attention(q, k, v, is_causal=True)
+        attended = self.attention(q, k, v)
         x = x + self.project_out(attended.transpose(0, 2, 1, 3).reshape(x.shape))
         return x + self.feed_forward(x)
 
@@ -77,9 +99,7 @@ class GPT(nn.Cell):
         super().__init__()
         self.positions = mindcore.Parameter(ops.zeros((size.tokens, size.width), mindcore.float32))
         self.embedding = nn.Embedding(size.classes, size.width)
-        self.blocks = nn.SequentialCell(
-            [TransformerBlock(size.width, size.heads) for _ in range(size.layers)]
-        )
+        self.blocks = nn.SequentialCell([TransformerBlock(size) for _ in range(size.layers)])
         self.head = normed_dense(size.width, size.classes, has_bias=not size.is_tied)
         if size.is_tied:
             self.head[1].weight = self.embedding.embedding_table
@@ -135,6 +155,13 @@ class PooledClassifier(nn.Cell):
 
     def construct(self, x: Tensor) -> Tensor:
         return self.head(self.features(x).mean(axis=(2, 3)))
+
+
+def vgg(size: spec.Vgg) -> nn.Cell:
+    features = []
+    for inputs, outputs in pairwise(size.channels):
+        features += [basic_body(inputs, outputs, 1), nn.ReLU(), nn.MaxPool2d(2, 2)]
+    return PooledClassifier(features, size.channels[-1], size.classes)
 
 
 def resnet18() -> nn.Cell:
@@ -196,7 +223,7 @@ def multiply_in_bfloat16(network: nn.Cell) -> None:
                 parent.insert_child_to_cell(name, InBfloat16(child))
 
 
-class BiasCorrected(nn.LearningRateSchedule):
+class BiasCorrected(nn.learning_rate_schedule.LearningRateSchedule):
     """A value times a power of Adam's correction of the early steps."""
 
     def __init__(self, value: float, power: int) -> None:
@@ -225,6 +252,8 @@ NETWORKS = {
     "lenet": lenet,
     "gpt": GPT,
     "gpt2": GPT,
+    "encoder": GPT,
+    "vgg": vgg,
     "resnet18": resnet18,
     "resnet50": resnet50,
     "mobilenetv2": mobilenetv2,
@@ -241,11 +270,15 @@ def build(name: str, compiled: bool = True, gpu: bool = False) -> spec.Step:
     if gpu:
         mindcore.set_context(device_target="GPU")
     data = [(Tensor(x), Tensor(y)) for x, y in spec.batches(name)]
-    make_step = inference_step if spec.WORKLOADS[name].is_inference else training_step
-    function = FUNCTIONS.get(spec.family(name)) or make_step(name)
+    function = step_function(name)
     if compiled:
         function = mindcore.jit(function, fullgraph=True)
     return lambda index: function(*data[index])
+
+
+def step_function(name: str) -> Callable[[Tensor, Tensor], Tensor]:
+    make_step = inference_step if spec.WORKLOADS[name].is_inference else training_step
+    return FUNCTIONS.get(spec.family(name)) or make_step(name)
 
 
 def build_rank(name: str, sharded: bool = False) -> spec.Rank:

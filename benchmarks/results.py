@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import statistics
+import time
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,8 @@ import numpy as np
 from workloads import WORKLOADS
 
 BASELINE = "torch-eager"
+OUTPACED = 2  # times the step of the fastest peer
+THIS_RUN = time.strftime("%Y-%m-%d %H:%M:%S")
 GOAL = 1.3  # times the speed of torch.compile
 # The figures of memory that a table shows for each device, with their headings.
 MEMORY = {
@@ -37,13 +40,15 @@ class Contender:
         return Contender(self.framework, self.options | dict.fromkeys(options, True))
 
 
-@dataclasses.dataclass
+@dataclasses.dataclass(eq=False)
 class Entry:
     """One way in which a contender runs a workload, and what measure.py found in each round."""
 
     name: str
     contender: Contender
     rounds: list[dict[str, Any]] = dataclasses.field(default_factory=list)
+    run: str = THIS_RUN
+    is_outpaced: bool = False  # and so left out after the first round
 
     @property
     def label(self) -> str:
@@ -52,11 +57,26 @@ class Entry:
 
     @property
     def step(self) -> float:
-        return statistics.median(x for figures in self.rounds for x in figures["samples"])
+        return min(statistics.median(figures["samples"]) for figures in self.rounds)
+
+    @property
+    def first_step(self) -> float:
+        return self.rounds[0]["first_step"]
+
+    def as_json(self) -> dict[str, Any]:
+        return {"step": self.step} | dataclasses.asdict(self)
 
     def memory(self, figure: str) -> int:
         """0 if it was not measured."""
         return max(figures.get(figure, 0) for figures in self.rounds)
+
+
+def entries_in(report: dict[str, Any], workload: str) -> list[Entry]:
+    stored = report["workloads"].get(workload, {}).get("contenders", {}).values()
+    return [
+        Entry(x["name"], Contender(**x["contender"]), x["rounds"], x["run"], x["is_outpaced"])
+        for x in stored
+    ]
 
 
 def tolerance(workload: str) -> float:
@@ -86,6 +106,13 @@ def fastest(entries: list[Entry], name: str) -> Entry | None:
     return min((x for x in entries if x.name == name), key=lambda x: x.step, default=None)
 
 
+def outpaced(entries: list[Entry]) -> list[Entry]:
+    """The peers whose first round was so slow that no ratio will depend on them."""
+    peers = [x for x in entries if x.contender.is_peer and len(x.rounds) == 1]
+    limit = OUTPACED * min((x.step for x in peers), default=0)
+    return [x for x in peers if x.step > limit and x is not fastest(peers, BASELINE)]
+
+
 def verdicts(entries: list[Entry]) -> list[str]:
     """How a compiled step on the GPU stands to the bar and to the goal."""
     ours, eager, compiled = (
@@ -110,9 +137,9 @@ def verdicts(entries: list[Entry]) -> list[str]:
 
 
 def duration(seconds: float) -> str:
-    unit, scale = ("s", 1) if seconds >= 1 else ("ms", 1e3) if seconds >= 1e-3 else ("us", 1e6)
+    unit, scale = ("s", 1) if seconds >= 1 else ("ms", 1e3) if seconds >= 1e-3 else ("µs", 1e6)
     value = seconds * scale
-    return f"{value:.{2 if value < 10 else 1}f} {unit}"
+    return f"{value:.{2 if value < 10 else 1 if value < 100 else 0}f} {unit}"
 
 
 def row(workload: str, contender: str, *cells: str) -> str:
@@ -132,7 +159,7 @@ def table_rows(workload: str, entries: list[Entry], device: str) -> list[str]:
             workload,
             entry.label,
             duration(entry.step),
-            duration(entry.rounds[0]["first_step"]),
+            duration(entry.first_step),
             *(f"{x / 2**20:.0f} MiB" if x else "-" for x in map(entry.memory, MEMORY[device])),
             *(f"{entry.step / other:.2f}" if other else "-" for other in (fastest_peer, baseline)),
         )
@@ -142,6 +169,6 @@ def table_rows(workload: str, entries: list[Entry], device: str) -> list[str]:
 
 def legend(device: str) -> str:
     return (
-        "step: the median of all rounds. first step: in the first round, with compilation.\n"
+        "step: the median of the best round. first step: in the first round, with compilation.\n"
         f"{LEGENDS[device]}\nRatios are of step times: below 1 is faster."
     )

@@ -16,6 +16,7 @@ from typing import Any
 
 from tqdm import tqdm
 
+import processes
 import results
 import run
 from results import Contender, Entry
@@ -26,7 +27,7 @@ RANKS = 2
 BAR = 1.8  # times the throughput of one rank
 OURS = Contender("mindcore", {})
 PEER = Contender("torch", {})
-LEGEND = "step: the median of all rounds; sharded has only one. Memory is that of the first rank."
+LEGEND = "step: the median of the best round; sharded has one. Memory is that of the first rank."
 
 
 def measure(contender: Contender, ranks: int, python: str, cache: str) -> dict[str, Any]:
@@ -38,7 +39,7 @@ def measure(contender: Contender, ranks: int, python: str, cache: str) -> dict[s
     threads = dict.fromkeys(["OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"], "1")
     with tempfile.TemporaryDirectory() as folder:
         places = {MEETING_FILE: f"{folder}/ranks", "MINDCORE_CACHE_DIR": cache}
-        output = run.run_python("mpirun", *flags, *command, **threads, **places)
+        output = processes.output_of("mpirun", *flags, *command, **threads, **places)
     return json.loads(output.splitlines()[-1])
 
 
@@ -73,7 +74,7 @@ def verdict(ratio: float, bar: float, other: str) -> str:
 
 def compare(arguments: argparse.Namespace) -> int:
     pythons = {x.framework: run.python_for(x, arguments) for x in (OURS, PEER)}
-    versions = {name: run.version_of(name, python) for name, python in pythons.items()}
+    versions = {name: processes.version_of(name, python) for name, python in pythons.items()}
     if not all(versions.values()) or shutil.which("mpirun") is None:
         sys.exit("This needs mindcore, PyTorch and mpirun: `bash build.sh --benchmark --scaling`.")
     print(", ".join(f"{name} {version}" for name, version in versions.items()))
@@ -107,5 +108,5 @@ if __name__ == "__main__":
         sys.exit(
             compare(run.parse_with_shared_options(argparse.ArgumentParser(description=__doc__)))
         )
-    except run.ProcessError as error:
+    except processes.ProcessError as error:
         sys.exit(str(error))

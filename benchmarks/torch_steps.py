@@ -6,6 +6,7 @@ import atexit
 import functools
 import os
 from collections.abc import Callable
+from itertools import pairwise
 
 import numpy as np
 import torch
@@ -29,10 +30,9 @@ def relu6() -> nn.Module:
     return nn.ReLU6(inplace=True)
 
 
-def mlp() -> nn.Module:
-    return nn.Sequential(
-        nn.Linear(784, 512), relu(), nn.Linear(512, 512), relu(), nn.Linear(512, spec.CLASSES)
-    )
+def mlp(size: spec.Perceptron) -> nn.Module:
+    hidden = [layer for pair in pairwise(size.widths) for layer in (nn.Linear(*pair), relu())]
+    return nn.Sequential(*hidden, nn.Linear(size.widths[-1], size.classes))
 
 
 def lenet() -> nn.Module:
@@ -50,9 +50,10 @@ def normed_linear(inputs: int, outputs: int, bias: bool = True) -> nn.Sequential
 
 
 class TransformerBlock(nn.Module):
-    def __init__(self, width: int, heads: int) -> None:
+    def __init__(self, size: spec.Gpt) -> None:
         super().__init__()
-        self.heads = heads
+        width, self.heads = size.width, size.heads
+        self.register_buffer("mask", None if size.reach is None else torch.from_numpy(size.mask()))
         self.project_in = normed_linear(width, 3 * width)
         self.project_out = nn.Linear(width, width)
         self.feed_forward = nn.Sequential(
@@ -66,7 +67,10 @@ class TransformerBlock(nn.Module):
             part.unflatten(-1, (self.heads, -1)).transpose(1, 2)
             for part in self.project_in(x).chunk(3, dim=-1)
         )
-        attended = functional.scaled_dot_product_attention(q, k, v, is_causal=True)
+        if self.mask is None:
+            attended = functional.scaled_dot_product_attention(q, k, v, is_causal=True)
+        else:
+            attended = torch.softmax(q @ k.mT * q.shape[-1] ** -0.5 + self.mask, dim=-1) @ v
         x = x + self.project_out(attended.transpose(1, 2).flatten(2))
         return x + self.feed_forward(x)
 
@@ -76,9 +80,7 @@ class GPT(nn.Module):
         super().__init__()
         self.positions = nn.Parameter(torch.zeros(size.tokens, size.width))
         self.embedding = nn.Embedding(size.classes, size.width)
-        self.blocks = nn.Sequential(
-            *(TransformerBlock(size.width, size.heads) for _ in range(size.layers))
-        )
+        self.blocks = nn.Sequential(*(TransformerBlock(size) for _ in range(size.layers)))
         self.head = normed_linear(size.width, size.classes, bias=not size.is_tied)
         if size.is_tied:
             self.head[1].weight = self.embedding.weight
@@ -127,6 +129,13 @@ class ResidualBlock(nn.Module):
 
 def pooled_head(channels: int, classes: int) -> list[nn.Module]:
     return [nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(channels, classes)]
+
+
+def vgg(size: spec.Vgg) -> nn.Module:
+    features = []
+    for inputs, outputs in pairwise(size.channels):
+        features += [basic_body(inputs, outputs, 1), relu(), nn.MaxPool2d(2)]
+    return nn.Sequential(*features, *pooled_head(size.channels[-1], size.classes))
 
 
 def resnet18() -> nn.Module:
@@ -185,6 +194,8 @@ NETWORKS = {
     "lenet": lenet,
     "gpt": GPT,
     "gpt2": GPT,
+    "encoder": GPT,
+    "vgg": vgg,
     "resnet18": resnet18,
     "resnet50": resnet50,
     "mobilenetv2": mobilenetv2,

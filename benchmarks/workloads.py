@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import functools
 import math
+import os
 from collections.abc import Callable
 from typing import Any
 
@@ -51,6 +52,30 @@ class Gpt:
     classes: int  # the vocabulary
     tokens: int
     is_tied: bool = True  # The head is the embedding table, with no bias.
+    # Makes it an encoder, whose tokens see so far to either side, with attention written by hand.
+    reach: int | None = None
+
+    def mask(self) -> NDArray[np.float32]:
+        """What attention by hand adds to its scores."""
+        ahead = np.arange(self.tokens) - np.arange(self.tokens)[:, None]
+        is_seen = ahead <= 0 if self.reach is None else abs(ahead) <= self.reach
+        return np.where(is_seen, 0, -np.inf).astype(np.float32)
+
+
+@dataclasses.dataclass(frozen=True)
+class Perceptron:
+    """Dense layers with ReLU between them."""
+
+    widths: tuple[int, ...]  # of the input and the hidden layers
+    classes: int
+
+
+@dataclasses.dataclass(frozen=True)
+class Vgg:
+    """Stages of two 3 x 3 convolutions, each with BatchNorm and ReLU, and a 2 x 2 max pool."""
+
+    channels: tuple[int, ...]  # of the input and the stages
+    classes: int
 
 
 @dataclasses.dataclass(frozen=True)
@@ -90,6 +115,7 @@ class MobileNet:
         return blocks
 
 
+MLP = Perceptron((784, 512, 512), CLASSES)
 SMALL_GPT = Gpt(layers=4, width=256, heads=4, classes=256, tokens=128, is_tied=False)
 # GPT-2's 50,257 tokens are padded to a multiple of 64, as is usual for tensor cores.
 GPT2 = Gpt(layers=12, width=768, heads=12, classes=50304, tokens=1024)
@@ -111,10 +137,11 @@ class Workload:
 
     shape: tuple[int, ...]
     optimizer: str | None  # None: a network's inference, or without one a function of two tensors
-    samples: int
+    samples: int  # in a round
     steps_per_sample: int
     batches: int = 1  # enough that the network does not learn them by heart while it is timed
-    network: Gpt | BottleneckNet | MobileNet | None = None  # None: the workload's name says which
+    # None: the workload's name says which.
+    network: Gpt | Perceptron | Vgg | BottleneckNet | MobileNet | None = None
     # As under PyTorch's autocast: products take and give bfloat16. Weights, the optimizer's state,
     # a norm's statistics and the loss are float32.
     bfloat16: bool = False
@@ -133,10 +160,10 @@ class Workload:
 
 
 CPU_WORKLOADS = {
-    "tiny": Workload((8,), None, samples=21, steps_per_sample=5000),
-    "chain": Workload((4096, 1024), None, samples=21, steps_per_sample=2),
-    "mlp": Workload((64, 784), "adam", samples=21, steps_per_sample=10, batches=32),
-    "lenet": Workload((64, 1, 32, 32), "momentum", samples=21, steps_per_sample=5, batches=16),
+    "tiny": Workload((8,), None, samples=7, steps_per_sample=5000),
+    "chain": Workload((4096, 1024), None, samples=7, steps_per_sample=2),
+    "mlp": Workload((64, 784), "adam", samples=7, steps_per_sample=10, batches=32, network=MLP),
+    "lenet": Workload((64, 1, 32, 32), "momentum", samples=7, steps_per_sample=5, batches=16),
     "gpt": Workload(
         (8, SMALL_GPT.tokens), "adam", samples=9, steps_per_sample=1, batches=4, network=SMALL_GPT
     ),
@@ -145,8 +172,38 @@ CPU_WORKLOADS = {
         (16, 3, 96, 96), "momentum", samples=7, steps_per_sample=1, batches=4, network=MOBILENET_V2
     ),
     "resnet50-inference": Workload(
-        (1, 3, 224, 224), None, samples=11, steps_per_sample=1, batches=4, network=RESNET50
+        (1, 3, 224, 224), None, samples=7, steps_per_sample=1, batches=4, network=RESNET50
     ),
+}
+
+# Nothing is tuned on these. Their sizes are odd, and no multiple of a vector's.
+_held_out = functools.partial(Workload, samples=5, steps_per_sample=1, batches=8)
+HELD_OUT_WORKLOADS = {
+    "mlp-odd": _held_out(
+        (93, 601),
+        "adam",
+        steps_per_sample=5,
+        batches=32,
+        network=Perceptron((601, 1021, 333, 177), classes=37),
+    ),
+    "vgg": _held_out((13, 3, 45, 37), "momentum", network=Vgg((3, 27, 53, 101), classes=37)),
+    "encoder": _held_out(
+        (7, 97), "adam", network=Gpt(3, 185, 5, classes=311, tokens=97, is_tied=False, reach=29)
+    ),
+}
+
+GROWTH = 10
+
+
+def with_batch(name: str, batch: int, **changes: Any) -> Workload:
+    workload = CPU_WORKLOADS[name]
+    return dataclasses.replace(workload, shape=(batch, *workload.shape[1:]), **changes)
+
+
+GROWN_WORKLOADS = {
+    f"{name}-x{GROWTH}": with_batch(name, GROWTH * workload.shape[0], steps_per_sample=1)
+    for name, workload in CPU_WORKLOADS.items()
+    if name != "tiny"
 }
 
 _mixed = functools.partial(Workload, samples=7, steps_per_sample=10, batches=2, bfloat16=True)
@@ -163,7 +220,13 @@ REDUCED_WORKLOADS = {
     "gpt2-reduced": _reduced((2, 32), "adamw", network=Gpt(2, 128, 2, classes=128, tokens=32)),
     "resnet50-reduced": _reduced((4, 3, 32, 32), "momentum", network=BottleneckNet((2, 1), 8, 16)),
 }
-WORKLOADS = CPU_WORKLOADS | GPU_WORKLOADS | REDUCED_WORKLOADS
+WORKLOADS = CPU_WORKLOADS | HELD_OUT_WORKLOADS | GROWN_WORKLOADS | GPU_WORKLOADS | REDUCED_WORKLOADS
+WORKLOADS["lenet-small"] = with_batch("lenet", 4, batches=512)  # for a run of many steps
+
+
+def threads() -> int:
+    """How many each framework computes with on the CPU."""
+    return int(os.environ.get("OMP_NUM_THREADS") or len(os.sched_getaffinity(0)))
 
 
 def batches(name: str, rank: int = 0) -> list[tuple[NDArray[Any], NDArray[Any]]]:

@@ -118,7 +118,7 @@ make_venv() {
 make_conda_environment() {
   local folder=$1
   shift
-  if [[ ! -f $folder/created-by-build.txt ]]; then
+  if ! grep -qsxF -- "$*" "$folder/created-by-build.txt"; then
     say "Installing conda-forge packages into $folder: $*"
     rm -rf "$folder"
     quietly micromamba create --yes --prefix "$folder" --override-channels --channel conda-forge \
@@ -127,15 +127,15 @@ make_conda_environment() {
   fi
 }
 
-# Sets $peer_python to an interpreter with PyTorch and JAX.
+# Sets $peer_python to an interpreter with PyTorch, JAX and ONNX Runtime.
 make_cpu_peer_environment() {
   local folder=$root/build/environments/peers
   peer_python=$folder/bin/python
   if has_program micromamba; then
-    make_conda_environment "$folder" pytorch-cpu jax 'jaxlib=*=cpu*'
+    make_conda_environment "$folder" pytorch-cpu jax 'jaxlib=*=cpu*' onnx 'onnxruntime=*=*cpu'
   else
     ensure_venv "$base_python" "$folder"
-    install_python_packages "$folder" torch jax
+    install_python_packages "$folder" torch jax onnx onnxruntime
   fi
 }
 
@@ -147,20 +147,27 @@ make_gpu_peer_environment() {
   install_python_packages "$folder" torch numpy
 }
 
+# MindSpore needs NumPy 1, and so an environment apart from JAX's.
+mindspore_folder=$root/build/environments/external
+mindspore_python=${MINDCORE_EXTERNAL_PYTHON:-$mindspore_folder/bin/python}
+
+# Gives $mindspore_python MindSpore and PyTorch, unless it is the user's.
+make_mindspore_environment() {
+  [[ -z ${MINDCORE_EXTERNAL_PYTHON-} ]] || return 0
+  if has_program micromamba; then
+    make_conda_environment "$mindspore_folder" pytorch-cpu 'numpy<2'
+  else
+    ensure_venv "$base_python" "$mindspore_folder"
+    install_python_packages "$mindspore_folder" torch 'numpy<2'
+  fi
+  install_python_packages "$mindspore_folder" mindspore 'numpy<2'
+}
+
 # Sets $external_python to an interpreter with MindSpore, PyTorch, mindcv, pytest and mindcore's
 # dependencies. It is a layer over the environment of the first two, which so stays untouched.
 make_external_environment() {
-  local folder=$root/build/environments/external lower=${MINDCORE_EXTERNAL_PYTHON-}
-  if [[ -z $lower ]]; then
-    lower=$folder/bin/python
-    if has_program micromamba; then
-      make_conda_environment "$folder" pytorch-cpu 'numpy<2'
-    else
-      ensure_venv "$base_python" "$folder"
-      install_python_packages "$folder" torch 'numpy<2'
-    fi
-    install_python_packages "$folder" mindspore 'numpy<2'
-  fi
+  local folder=$mindspore_folder lower=$mindspore_python
+  make_mindspore_environment
   [[ $(python_version "$lower") == "$(python_version "$python")" ]] ||
     fail "'$lower' must be Python $(python_version "$python"), for which the wheel is built"
 

@@ -5,7 +5,7 @@ import pytest
 
 import mindcore_steps
 from results import tolerance
-from workloads import CPU_WORKLOADS, REDUCED_WORKLOADS, WORKLOADS
+from workloads import CPU_WORKLOADS, HELD_OUT_WORKLOADS, REDUCED_WORKLOADS, WORKLOADS
 
 pytest.importorskip("torch")
 
@@ -17,7 +17,7 @@ def first_results(module, name, compiled):
     return [module.to_numpy(step(0)) for _ in range(3)]
 
 
-@pytest.mark.parametrize("name", CPU_WORKLOADS | REDUCED_WORKLOADS)
+@pytest.mark.parametrize("name", CPU_WORKLOADS | HELD_OUT_WORKLOADS | REDUCED_WORKLOADS)
 def test_the_first_steps_equal_those_of_pytorch(name):
     expected = first_results(torch_steps, name, compiled=False)
     first_tolerance = 2e-3 if WORKLOADS[name].bfloat16 else 1e-4
