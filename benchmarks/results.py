@@ -143,7 +143,7 @@ def duration(seconds: float) -> str:
 
 
 def row(workload: str, contender: str, *cells: str) -> str:
-    return f"{workload:<18}{contender:<40}" + "".join(f"{cell:>15}" for cell in cells)
+    return f"{workload:<24}{contender:<40}" + "".join(f"{cell:>15}" for cell in cells)
 
 
 def heading(device: str) -> str:

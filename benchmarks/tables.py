@@ -150,7 +150,7 @@ def long_run_table(run: dict[str, Any] | None) -> list[str]:
 
 def setting(report: dict[str, Any], found: Found) -> list[str]:
     versions = (f"{name} {version or 'absent'}" for name, version in report["versions"].items())
-    lines = [f"{report['hardware']}; {', '.join(versions)}."]
+    lines = [", ".join([report["hardware"], *versions]) + "."]
     mixed = [name for name, entries in found.items() if len({x.run for x in entries}) > 1]
     if mixed:
         lines.append(f"The contenders of {', '.join(mixed)} were timed in separate runs.")
