@@ -2,8 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from mindcore import context, hal, nn, ops, tuning
-from mindcore.aot.api import compile_automap, export, load, load_codegen_dir
+from mindcore import context, hal, nn, ops
 from mindcore.capture.explaining import explain
 from mindcore.capture.jit import JitFallbackWarning
 from mindcore.common import dtype, lazy
@@ -91,10 +90,11 @@ from_numpy = Tensor.from_numpy
 tensor = Tensor
 
 _PACKAGES = (
-    "amp", "boost", "communication", "compat", "dataset", "device_context", "log", "numpy",
-    "parallel", "profiler", "runtime", "scipy", "train",
+    "amp", "aot", "boost", "communication", "compat", "dataset", "device_context", "log", "numpy",
+    "parallel", "profiler", "runtime", "scipy", "train", "tuning",
 )  # fmt: skip
 _ON_FIRST_USE = {
+    "mindcore.aot.api": ("compile_automap", "export", "load", "load_codegen_dir"),
     "mindcore.commands.check": ("run_check",),
     "mindcore.common.dtype": (
         "TensorType", "dtype_to_pytype", "float_", "get_py_obj_dtype", "int_", "list_", "long",
@@ -125,6 +125,8 @@ _SOURCES = {name: module for module, names in _ON_FIRST_USE.items() for name in 
 _NOT_EXPORTED = dict.fromkeys(("bool", "float", "int"), "mindcore.common.dtype")
 
 if TYPE_CHECKING:
+    from mindcore import tuning
+    from mindcore.aot.api import compile_automap, export, load, load_codegen_dir
     from mindcore.commands.check import run_check as run_check
     from mindcore.profiler import Profiler as Profiler
     from mindcore.train import Model as Model
@@ -151,4 +153,4 @@ __all__ = [
     "set_seed", "short", "single", "tensor", "tuning", "ubyte", "uint8", "uint16", "uint32",
     "uint64", "uintc", "uintp", "ushort", "value_and_grad", "vjp", "vmap",
 ]  # fmt: skip
-__all__ += list(_SOURCES)
+__all__ += [name for name in _SOURCES if name not in __all__]

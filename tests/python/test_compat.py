@@ -40,11 +40,23 @@ def python(tmp_path):
 RUN, SCRIPT = ("-m", "mindcore", "run"), "a folder/main.py"
 
 
+def test_a_compiled_function_may_be_the_first_to_need_a_library(python):
+    program = """
+        import mindcore
+        from mindcore import ops
+
+        cube = mindcore.jit(lambda x: ops.einsum("ij,jk,kl->il", x, x, x), fullgraph=True)
+        print([float(cube(ops.ones((2, 2)) * n)[0, 0]) for n in (1, 2, 3)])
+    """
+    assert python("-c", textwrap.dedent(program)).stdout == "[4.0, 32.0, 108.0]\n"
+
+
 def test_every_module_is_the_same_object(python):
     program = """
         import importlib.util, pickle, pkgutil, sys
         import mindcore
         heavy = {"PIL", "google.protobuf", "multiprocessing", "mindcore.dataset", "mindcore.train"}
+        heavy |= {"logging", "mindcore.aot", "mindcore.tuning", "opt_einsum"}
         assert not heavy & sys.modules.keys(), heavy & sys.modules.keys()
         own_version = mindcore.__version__
         mindcore.compat.install()

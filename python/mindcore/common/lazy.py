@@ -24,14 +24,14 @@ def attributes(
     def get(name: str) -> Any:
         if name not in sources:
             raise AttributeError(f"module {package!r} has no attribute {name!r}")
-        module = _import_unseen_by_jit(sources[name])
+        module = import_unseen_by_jit(sources[name])
         is_module = sources[name] == f"{package}.{name}"
         return namespace.setdefault(name, module if is_module else getattr(module, name))
 
     return get, lambda: sorted({*namespace, *sources})
 
 
-def _import_unseen_by_jit(name: str) -> Any:
+def import_unseen_by_jit(name: str) -> Any:
     """Importing may write files and make tensors, which is no part of the traced function."""
     if not _C.is_tracing():
         return importlib.import_module(name)

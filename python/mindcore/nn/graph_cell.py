@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from mindcore import _C
-from mindcore.aot.stored import StoredGraph
 from mindcore.common.parameter import Parameter, ParameterTuple
 from mindcore.common.tensor import Tensor
 from mindcore.nn.cell import Cell
+
+if TYPE_CHECKING:
+    from mindcore.aot.stored import StoredGraph
 
 
 class GraphCell(Cell):
@@ -29,6 +31,8 @@ class GraphCell(Cell):
         params_init: dict[str, Tensor] | None = None,
         obf_random_seed: None = None,
     ) -> None:
+        from mindcore.aot.stored import StoredGraph  # It would slow `import mindcore` down.
+
         super().__init__()
         if not isinstance(graph, StoredGraph):
             raise TypeError(f"GraphCell: needs what load() gives, but got {type(graph).__name__}")

@@ -7,10 +7,9 @@ import functools
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
-import opt_einsum
-
 from mindcore import _C
 from mindcore.common import dtype as mstype
+from mindcore.common import lazy
 from mindcore.ops import blocks, checks, creation, subscripts
 from mindcore.ops.checks import Ints, Shape
 
@@ -146,6 +145,7 @@ def _order(inputs: list[Modes], output: Modes, extents: list[int]) -> list[tuple
     """Pairs of positions in the list of operands, which each pair's result joins."""
     if len(inputs) < 3:
         return [(0, 1)] * (len(inputs) - 1)
+    opt_einsum = lazy.import_unseen_by_jit("opt_einsum")  # Few programs get here.
     *terms, result = ("".join(map(opt_einsum.get_symbol, x)) for x in [*inputs, output])
     shapes = [[extents[mode] for mode in modes] for modes in inputs]
     # The search is exhaustive for a few operands, and greedy for many.

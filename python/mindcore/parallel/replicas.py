@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from mindcore import _C, log
+from mindcore import _C
 from mindcore.common.parameter import Parameter
 from mindcore.communication import collectives, management
 from mindcore.parallel import exchange, settings, sharding
@@ -80,6 +80,8 @@ def _needs_broadcast(caller: str, parameters: list[Parameter], group: str) -> bo
         return False
     is_allowed = not settings.was_given("parameter_broadcast")
     if management.get_rank(group) == 0:
+        from mindcore import log  # Python's logging would slow `import mindcore` down.
+
         log.warning(
             "%s: the ranks start from different weights, %s; call set_seed with one seed "
             "before making the network, or set parameter_broadcast=True",
