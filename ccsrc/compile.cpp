@@ -23,6 +23,7 @@ std::vector<Pass> pipeline(const std::vector<Update>& updates) {
       {"simplify", passes::simplify},
       {"common_nodes", passes::merge_common_nodes},
       {"cross_entropy", passes::widen_in_cross_entropy},
+      {"attention", passes::recognize_attention},
       {"decompose", passes::decompose},
       {"simplify", passes::simplify},
       {"windows", passes::merge_windows},

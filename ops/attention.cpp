@@ -1,7 +1,10 @@
 // Scaled dot-product attention. The backward op recomputes the weights, so that no tensor of
 // queries x keys is kept from the forward pass.
+#include "ops/attention.h"
+
 #include <algorithm>
 #include <limits>
+#include <string_view>
 
 #include "ops/batching.h"
 #include "ops/ops.h"
@@ -75,13 +78,21 @@ Tensors batch_attention(const Batched& b) {
   return as_stacks(b, apply(b.op, inputs, b.attrs));
 }
 
+// The attribute is optional.
+bool has_constant_mask(const Attrs& attrs) {
+  return std::ranges::any_of(attrs, [&](const Attr& attr) {
+    return std::string_view(attr.name) == "constant_mask" && attrs.flag(attr.name);
+  });
+}
+
 // From the output's cotangent, attention's two results and its inputs, to a cotangent for each of
-// those inputs. The results must belong to the inputs: they only save a fused kernel some work.
+// those inputs but a constant mask. The results must belong to the inputs: they only save a fused
+// kernel some work.
 const Op kAttentionGrad{
     .name = "attention_grad",
     .min_inputs = 6,
     .max_inputs = 7,
-    .attr_names = {"scale", "causal"},
+    .attr_names = {"scale", "causal", "constant_mask"},
     .infer =
         [](Call& call) {
           Call forward{{call.inputs.begin() + 3, call.inputs.end()}, call.attrs};
@@ -97,6 +108,7 @@ const Op kAttentionGrad{
                   in[2].type());
           TensorTypes types;
           for (const Tensor& input : inputs) types.push_back(input.type());
+          if (has_constant_mask(call.attrs)) types.resize(3);
           return types;
         },
     .batch = batch_attention<6, true>,
@@ -111,7 +123,8 @@ const Op kAttentionGrad{
           Tensors cotangents = {matmul(d_products, widen(inputs[1])),
                                 matmul(swap_last_axes(d_products), widen(inputs[0])),
                                 matmul(swap_last_axes(weights), g)};
-          if (inputs.size() == 4) cotangents.push_back(sum_to(d_scores, inputs[3].shape()));
+          if (inputs.size() == 4 && !has_constant_mask(call.attrs))
+            cotangents.push_back(sum_to(d_scores, inputs[3].shape()));
           for (Tensor& cotangent : cotangents) cotangent = cast(cotangent, inputs[0].dtype());
           return cotangents;
         },
@@ -136,7 +149,10 @@ const Op kAttention{
           }
           Tensors inputs = {b.cotangent(), b.outputs[0], b.outputs[1]};
           inputs.insert(inputs.end(), b.inputs.begin(), b.inputs.end());
-          return apply(kAttentionGrad, inputs, b.attrs);
+          if (b.inputs.size() == 3 || b.wanted[3]) return apply(kAttentionGrad, inputs, b.attrs);
+          Tensors cotangents = apply(kAttentionGrad, inputs, b.attrs.with({"constant_mask", true}));
+          cotangents.emplace_back();
+          return cotangents;
         },
     .saves = Saves::kBoth,
     .batch = batch_attention<3, false>,
@@ -144,6 +160,33 @@ const Op kAttention{
 };
 
 }  // namespace
+
+const Op kAttentionChain{
+    .name = "attention_chain",
+    .min_inputs = 3,
+    .max_inputs = Op::kAnyNumber,
+    .attr_names = {"opcodes", "places", "score_steps"},
+    .infer = [](Call& call) -> TensorTypes {
+      const Tensor& query = call.inputs[0];
+      return {{query.dtype(), query.shape().with(-1, call.inputs[2].shape()[-1])}};
+    },
+};
+
+const Op kAttentionChainGrad{
+    .name = "attention_chain_grad",
+    .min_inputs = 4,
+    .max_inputs = Op::kAnyNumber,
+    .attr_names = {"opcodes", "places", "score_steps", "gives_scores"},
+    .infer =
+        [](Call& call) {
+          const Tensor& query = call.inputs[1];
+          const Tensor& key = call.inputs[2];
+          TensorTypes types = {query.type(), key.type(), call.inputs[3].type()};
+          if (call.attrs.flag("gives_scores"))
+            types.push_back({query.dtype(), query.shape().with(-1, key.shape()[-2])});
+          return types;
+        },
+};
 
 OpList attention_ops() { return {&kAttention, &kAttentionGrad}; }
 

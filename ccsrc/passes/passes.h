@@ -20,6 +20,10 @@ void merge_common_nodes(Graph& graph);
 // from it in the half type. It widens them itself, so no float32 copy of either is stored.
 void widen_in_cross_entropy(Graph& graph);
 
+// Turns a product, elementwise steps, a softmax, more steps and a second product into one node, and
+// their backward pass into another, if nothing else reads the scores and the device takes both.
+void recognize_attention(Graph& graph);
+
 // Expands each composite that the device has no kernel for.
 void decompose(Graph& graph);
 

@@ -6,6 +6,7 @@
 #include <filesystem>
 
 #include "device/cpu/allocator.h"
+#include "device/cpu/attention.h"
 #include "device/cpu/kernel.h"
 #include "device/cpu/linear_algebra.h"
 #include "device/cpu/loops.h"
@@ -44,6 +45,7 @@ Maker find_maker(const Node& node) {
   };
   if (opcode_of(node.op)) return [](const Node& single) { return make_region(as_region(single)); };
   if (is_linear_algebra(node)) return make_linear_algebra;
+  if (suits_attention(node)) return make_attention;
   const auto found = kMakers.find(node.op);
   if (found == kMakers.end()) return nullptr;
   if (found->second == make_product && node.inputs.size() == 3 && !takes_bias(node)) return nullptr;

@@ -15,7 +15,8 @@ Candidates find_cudnn_conv_candidates(const Node& node);
 
 inline KernelMaker find_cudnn_kernel(const Node& node) {
   if (node.op.starts_with("conv")) return find_cudnn_conv(node);
-  return node.op.starts_with("attention") ? find_cudnn_attention(node) : nullptr;
+  return node.op == "attention" || node.op == "attention_grad" ? find_cudnn_attention(node)
+                                                               : nullptr;
 }
 
 // As McDeviceApi::choose_layouts.

@@ -79,8 +79,9 @@ TEST(Decompose, LeavesNoCompositeEvenWhenNested) {
   const Body attend = [](const Tensors& in) {
     return Tensors{apply(op_named("attention"), in, {{"scale", 0.5}, {"causal", true}})[0]};
   };
+  // The CPU has no kernel for so few tokens in so large a head.
   const Graph graph =
-      transformed(trace_graph({{4, 3}, {4, 3}, {4, 3}}, gradients_of(attend)), {decompose});
+      transformed(trace_graph({{2, 24}, {2, 24}, {2, 24}}, gradients_of(attend)), {decompose});
   EXPECT_TRUE(std::ranges::none_of(graph.nodes,
                                    [](const Node& node) { return node.op->decompose != nullptr; }));
 }

@@ -1,10 +1,11 @@
 """What the tests of jit share."""
 
+import re
 import warnings
 
 import numpy as np
 
-from mindcore import JitFallbackWarning, Tensor, jit
+from mindcore import JitFallbackWarning, Tensor, jit, set_context
 
 
 def floats(*values):
@@ -40,6 +41,15 @@ class Counted:
 def warm(function, *args):
     """The first two calls trace. The third is the first that relies on guards alone."""
     return [function(*args) for _ in range(3)][-1]
+
+
+def launches(folder, function, *tensors):
+    """The ops that the compiled function launches, and the bytes of its arena."""
+    set_context(save_graphs=True, save_graphs_path=str(folder))
+    jit(function)(*tensors)
+    (listing,) = folder.glob("*/*launches.ir")
+    text = listing.read_text()
+    return re.findall(r"^  (\w+)", text, re.M), int(re.search(r"arena of (\d+)", text)[1])
 
 
 def fallback_messages(function, calls=5):

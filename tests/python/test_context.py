@@ -77,9 +77,9 @@ def test_save_graphs_writes_the_ir_after_each_pass(tmp_path):
     (folder,) = (tmp_path / "my graphs").iterdir()
     texts = {path.stem[3:]: path.read_text() for path in sorted(folder.iterdir())}
     assert list(texts) == [
-        *("traced", "simplify", "common_nodes", "cross_entropy", "decompose", "windows"),
-        *("widening", "guard_updates", "epilogues", "layouts", "reshapes", "fusion", "overlap"),
-        "launches",
+        *("traced", "simplify", "common_nodes", "cross_entropy", "attention", "decompose"),
+        *("windows", "widening", "guard_updates", "epilogues", "layouts", "reshapes", "fusion"),
+        *("overlap", "launches"),
     ]
     assert "= mul(" in texts["traced"]
     assert "= mul(" not in texts["common_nodes"]

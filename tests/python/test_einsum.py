@@ -1,13 +1,12 @@
 """ops.einsum and ops.tensordot. MINDCORE_TEST_DEVICE selects the device."""
 
 import itertools
-import re
 import string
 
 import numpy as np
 import pytest
 from comparing import assert_same
-from jit_helpers import warm
+from jit_helpers import launches, warm
 from op_table.row import ALL, FLOATS, Random
 
 import mindcore
@@ -22,15 +21,6 @@ def draw(shapes, dtype="float64"):
 
 def evaluate(equation, *arrays):
     return ops.einsum(equation, *map(Tensor, arrays))
-
-
-def launches(folder, function, *tensors):
-    """The ops that the compiled function launches, and the bytes of its arena."""
-    mindcore.set_context(save_graphs=True, save_graphs_path=str(folder))
-    jit(function)(*tensors)
-    (listing,) = folder.glob("*/*launches.ir")
-    text = listing.read_text()
-    return re.findall(r"^  (\w+)", text, re.M), int(re.search(r"arena of (\d+)", text)[1])
 
 
 EQUATIONS = {

@@ -90,7 +90,7 @@ def _attention(kernel: Kernel, first_input: int) -> int:
     """Both products, for the pairs of a query and a key that a causal mask leaves."""
     query, key, value = (x.shape for x in kernel.inputs[first_input : first_input + 3])
     pairs = query[-2] * key[-2]
-    if dict(kernel.attributes)["causal"]:
+    if dict(kernel.attributes).get("causal"):
         side = min(query[-2], key[-2])
         pairs = side * (side + 1) // 2 + (query[-2] - side) * key[-2]
     return math.prod(query[:-2]) * pairs * (query[-1] + value[-1])
@@ -115,5 +115,7 @@ _MULTIPLY_ADDS: dict[str, Callable[[Kernel], int]] = {
     "conv_grad_weight": lambda kernel: _convolution(kernel.inputs[1], kernel.outputs[0]),
     "attention": lambda kernel: _attention(kernel, 0),
     "attention_grad": lambda kernel: 2 * _attention(kernel, 3),
+    "attention_chain": lambda kernel: _attention(kernel, 0),
+    "attention_chain_grad": lambda kernel: 2 * _attention(kernel, 1),
     "contract": _contraction,
 }
