@@ -15,11 +15,12 @@ from mindcore_steps import step_function, to_numpy  # noqa: E402
 
 __all__ = ["build", "to_numpy"]
 
+mindspore.set_device("CPU")
+mindspore.device_context.cpu.op_tuning.threads_num(spec.threads())
+
 
 def build(name: str) -> spec.Step:
     """Set a workload up. `jit` is faster than eager mode, and its level O1 gains nothing."""
-    mindspore.set_device("CPU")
-    mindspore.device_context.cpu.op_tuning.threads_num(spec.threads())
     data = [(Tensor(x), Tensor(y)) for x, y in spec.batches(name)]
     function = mindspore.jit(step_function(name))
 

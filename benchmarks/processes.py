@@ -18,6 +18,7 @@ from results import Contender
 from workloads import threads
 
 FOLDER = Path(__file__).parent
+THREAD_COUNTS = "OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"
 
 
 class ProcessError(Exception):
@@ -28,7 +29,7 @@ class ProcessError(Exception):
 
 
 def environment_with(**variables: str) -> dict[str, str]:
-    return os.environ | {"OMP_NUM_THREADS": str(threads())} | variables
+    return os.environ | dict.fromkeys(THREAD_COUNTS, str(threads())) | variables
 
 
 def output_of(*command: str, **variables: str) -> str:

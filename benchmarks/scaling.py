@@ -36,7 +36,7 @@ def measure(contender: Contender, ranks: int, python: str, cache: str) -> dict[s
     flags += ["--allow-run-as-root"] if os.geteuid() == 0 else []
     script = str(Path(__file__).with_name("measure_rank.py"))
     command = python, script, contender.framework, WORKLOAD, json.dumps(contender.options)
-    threads = dict.fromkeys(["OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"], "1")
+    threads = dict.fromkeys(processes.THREAD_COUNTS, "1")
     with tempfile.TemporaryDirectory() as folder:
         places = {MEETING_FILE: f"{folder}/ranks", "MINDCORE_CACHE_DIR": cache}
         output = processes.output_of("mpirun", *flags, *command, **threads, **places)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import atexit
 import functools
+import importlib
 import os
 from collections.abc import Callable
 from itertools import pairwise
@@ -261,7 +262,8 @@ def build(
     workload, network = spec.WORKLOADS[name], initial_network(name).to(device, memory_format=layout)
     if workload.is_inference:
         if compiled:
-            prepare = functools.partial(torch.compile, options={"freezing": True})
+            # As an option of torch.compile it comes too late, when the weights are already inputs.
+            importlib.import_module("torch._inductor.config").freezing = True
         else:
             fold_norms(network)
         infer = prepare(network)

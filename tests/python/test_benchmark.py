@@ -267,6 +267,14 @@ def test_one_process_serves_all_rounds_and_rests_between_them():
     assert not os.path.exists(f"/proc/{pid}")
 
 
+def test_each_round_on_a_gpu_has_a_process_of_its_own(monkeypatch, tmp_path):
+    (tmp_path / "measure.py").write_text("import os; print('figures:', os.getpid(), '\\nnoise')")
+    monkeypatch.setattr(processes, "FOLDER", tmp_path)
+    contender = run.CONTENDERS["mindcore-jit"].using("gpu")
+    rounds = processes.measure("gpt2", contender, sys.executable, tmp_path)
+    assert next(rounds) != next(rounds)
+
+
 def test_a_process_that_fails_shows_its_errors():
     with pytest.raises(processes.ProcessError, match="exit status 1\n(?s:.*)ZeroDivisionError"):
         next(processes.rounds_of_one_process([sys.executable, "-c", "1 / 0"], os.environ))
