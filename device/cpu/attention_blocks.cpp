@@ -5,6 +5,8 @@
 #include <bit>
 #include <cmath>
 #include <cstdlib>
+#include <cstring>
+#include <limits>
 #include <memory>
 
 #include "device/cpu/simd/scores.h"
@@ -271,11 +273,32 @@ class Head {
                              true});
   }
 
+  // The keys from this number on need no scores, because the last step sets them all to -inf.
+  int64_t unmasked_keys() const {
+    const auto& steps = plan_.form.score_steps;
+    if (steps.empty() || steps.back().opcode != MC_WHERE ||
+        fill_of(steps.back()) != -std::numeric_limits<float>::infinity()) {
+      return plan_.keys;
+    }
+    const Spread<uint8_t> flags = spread<uint8_t>(steps.back().operand.value());
+    if (!flags.has_columns) return plan_.keys;
+    const int unmasked = steps.back().fills_where ? 0 : 1;
+    const int64_t panel = tile_kernels().panel_width;
+    int64_t count = panel;
+    for (int64_t i = 0; i < rows_; ++i) {
+      const uint8_t* row = flags.data + i * flags.pitch;
+      while (count < plan_.keys &&
+             std::memchr(row + count, unmasked, plan_.keys - count) != nullptr)
+        count += panel;
+    }
+    return std::min(count, plan_.keys);
+  }
+
   ScoreBlock weigh(bool may_trim, float* log_sum_exp) const {
     const AttentionForm& form = plan_.form;
     const int64_t first_row_keys = form.is_causal ? first_ + 1 : plan_.keys;
     ScoreBlock scores = score(plan_.weights, plan_.query, key_columns_,
-                              std::min(plan_.keys, first_row_keys + rows_ - 1));
+                              std::min(unmasked_keys(), first_row_keys + rows_ - 1));
     apply(form.score_steps, scores);
     scores.columns = score_kernels().softmax(
         scores, {first_row_keys, form.zeroes_blind_rows, plan_.keys, may_trim, log_sum_exp});
