@@ -66,11 +66,17 @@ class Worker {
   // the result is the same for any team.
   void run_group(int64_t group, Share team, std::byte* partials) {
     seek(group, 0, nest_.group_loops);
+    bool backward = false;
     for (const Phase& phase : plan_.program.phases) {
+      // Each phase starts with the chunks that were touched last, which a cache may still hold.
+      backward = !backward;
       seek_tile(0);
       run(phase.per_group);
       if (phase.per_tile.empty()) continue;
-      for (int64_t chunk = team.first(plan_.chunks); chunk < team.last(plan_.chunks); ++chunk) {
+      const int64_t first = team.first(plan_.chunks);
+      const int64_t last = team.last(plan_.chunks);
+      for (int64_t turn = 0; turn < last - first; ++turn) {
+        const int64_t chunk = backward ? last - 1 - turn : first + turn;
         run_chunk(phase, chunk);
         if (plan_.chunks > 1) save_partials(phase, chunk, partials);
       }

@@ -56,7 +56,8 @@ struct Survey {
 // Writes the loop for one run of steps.
 class RunCompiler {
  public:
-  RunCompiler(Survey& survey, const Steps& run) : survey_(survey), values_(survey.values) {
+  RunCompiler(Survey& survey, const Steps& run, const Steps& coming_stores)
+      : survey_(survey), values_(survey.values) {
     for (const Step& step : run) {
       if (step.kind == Kind::kMap) map(step);
       if (step.kind == Kind::kReduce) reduce(step);
@@ -68,6 +69,10 @@ class RunCompiler {
       write(symbols_.at(step.result), {.value = step.result, .packed = true}, step.result);
     }
     for (const auto& [value, step] : stores_) write(value, stream_of(*step), step->args[0]);
+    for (const Step& store : coming_stores) {
+      loop_.push_back(
+          {.op = VectorOp::kPrefetch, .stream = add_stream(stream_of(store), MC_FLOAT32)});
+    }
   }
 
   // Appends the steps that do the run's work. False if there is no code for it.
@@ -178,7 +183,7 @@ class RunCompiler {
   Steps after_;
 };
 
-Steps with_native_runs(Survey& survey, Steps steps) {
+Steps with_native_runs(Survey& survey, Steps steps, const Steps& coming_stores) {
   // One loop does all the stores that it can, so that none precedes a loop's reading of an input.
   std::ranges::stable_partition(
       steps, [&](const Step& step) { return step.kind != Kind::kStore || survey.is_native(step); });
@@ -186,7 +191,7 @@ Steps with_native_runs(Survey& survey, Steps steps) {
   Steps run;
   const auto end_run = [&] {
     const bool gains = run.size() > 1 || (run.size() == 1 && run[0].kind != Kind::kMap);
-    if (!gains || !RunCompiler(survey, run).append_to(result))
+    if (!gains || !RunCompiler(survey, run, coming_stores).append_to(result))
       result.insert(result.end(), run.begin(), run.end());
     run.clear();
   };
@@ -213,7 +218,20 @@ Steps with_native_runs(Survey& survey, Steps steps) {
 void use_native_loops(const LoopNest& nest, TileProgram& program, std::vector<TileValue>& values) {
   if (!has_native_code() || nest.capacity() < kFewestElements) return;
   Survey survey(nest, program, values);
-  for (Phase& phase : program.phases) phase.per_tile = with_native_runs(survey, phase.per_tile);
+  for (size_t i = 0; i < program.phases.size(); ++i) {
+    // The last phase of a softmax or a norm does little but write, and would wait for memory. So
+    // the one before it, which has arithmetic to hide that, fetches the lines of the outputs.
+    Steps coming_stores;
+    if (nest.tiles == 1 && i + 2 == program.phases.size()) {
+      std::ranges::copy_if(program.phases.back().per_tile, std::back_inserter(coming_stores),
+                           [&](const Step& step) {
+                             return step.kind == Kind::kStore && survey.is_native(step) &&
+                                    values[step.args[0]].dtype == MC_FLOAT32;
+                           });
+    }
+    program.phases[i].per_tile =
+        with_native_runs(survey, program.phases[i].per_tile, coming_stores);
+  }
 
   // What the loops read in place need not be fetched for them.
   const Survey remaining(nest, program, values);

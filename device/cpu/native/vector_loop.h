@@ -18,6 +18,7 @@ enum class VectorOp : uint8_t {
   kBroadcast,  // the first element of the stream's row, in every lane
   kLoad,
   kStore,
+  kPrefetch,
   kFoldRow,  // folds a's row into the stream; the immediate is the op, and b its neutral element
   kAdd,
   kSubtract,

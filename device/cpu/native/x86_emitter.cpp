@@ -5,6 +5,7 @@
 #include <xbyak/xbyak.h>
 
 #include <algorithm>
+#include <climits>
 #include <memory>
 #include <set>
 
@@ -21,7 +22,8 @@ using Xbyak::Ymm;
 
 constexpr int kValueRegisters = 13;
 constexpr int kSlotBytes = 64;
-constexpr uint8_t kOrdered = 7;  // a predicate: neither side is NaN
+constexpr int kLanesPerLine = 16;  // of the cache
+constexpr uint8_t kOrdered = 7;    // a predicate: neither side is NaN
 
 // Where a value lives: in a register, or else on the stack.
 struct Place {
@@ -40,29 +42,40 @@ bool is_invariant(const VectorInstruction& instruction) {
   return instruction.op == kConstant || instruction.op == kBroadcast;
 }
 
+bool varies(const VectorInstruction& instruction) {
+  return !is_invariant(instruction) && instruction.op != kStore && instruction.op != kPrefetch &&
+         instruction.op != kFoldRow;
+}
+
 // Gives each value its places. Several vectors go through the body in step, each with a copy of
 // the values, because the chains of an exp are longer than the processor looks ahead.
 struct Allocation {
-  Allocation(const VectorLoop& loop, int vectors_per_block) : places(loop.size()) {
-    const std::vector<int> slots = share_slots(loop);
-    const int slot_count = *std::ranges::max_element(slots) + 1;
-    const auto folds = std::ranges::count(loop, kFoldRow, &VectorInstruction::op);
-    copies = vectors_per_block;
-    if ((slot_count + folds) * copies > kValueRegisters) copies = slot_count <= 8 ? 2 : 1;
+  Allocation(const VectorLoop& loop, int vectors_per_block)
+      : places(loop.size()), copies(vectors_per_block) {
+    const auto count = [&](VectorOp op) {
+      return static_cast<int>(std::ranges::count(loop, op, &VectorInstruction::op));
+    };
+    // Only a polynomial's chain is long enough to pay for values that live on the stack.
+    const int needed = std::ranges::max(share_slots(loop, INT_MAX)) + 1;
+    if (count(kMultiplyAdd) == 0 && (needed + count(kFoldRow)) * copies > kValueRegisters)
+      copies = 2;
 
-    std::vector<std::vector<Place>> of_slot;
-    while (std::ssize(of_slot) < slot_count) of_slot.push_back(take(copies));
+    const std::vector<int> slots = share_slots(loop, kValueRegisters / copies);
+    std::vector<std::vector<Place>> of_slot(std::ranges::max(slots) + 1);
+    for (std::vector<Place>& slot : of_slot) slot = take(copies);
     for (size_t i = 0; i < loop.size(); ++i) {
       if (slots[i] >= 0) places[i] = of_slot[slots[i]];
       if (loop[i].op == kFoldRow) places[i] = take(vectors_per_block);
     }
     for (size_t i = 0; i < loop.size(); ++i) {
       if (is_invariant(loop[i])) places[i].assign(copies, take(1)[0]);
+      if (varies(loop[i]) && slots[i] < 0) places[i] = take(copies);
     }
   }
 
-  // For each instruction, a number that no other live value has, or -1.
-  static std::vector<int> share_slots(const VectorLoop& loop) {
+  // Gives each value that varies a number below `limit`, which no other live value has. Where they
+  // run out, the value that lives longest gets none: -1.
+  static std::vector<int> share_slots(const VectorLoop& loop, int limit) {
     std::vector<size_t> last_use(loop.size());
     for (size_t i = 0; i < loop.size(); ++i) {
       for (const int32_t arg : loop[i].args) {
@@ -70,18 +83,23 @@ struct Allocation {
       }
     }
     std::vector<int> slots(loop.size(), -1);
-    std::vector<int> idle;
-    int count = 0;
+    std::vector<size_t> holders;  // for each slot
     for (size_t i = 0; i < loop.size(); ++i) {
-      for (const int32_t arg : loop[i].args) {
-        if (arg < 0 || last_use[arg] != i || slots[arg] < 0) continue;
-        idle.push_back(slots[arg]);
-        last_use[arg] = 0;
+      if (!varies(loop[i])) continue;
+      const auto end_of = [&](size_t value) { return last_use[value]; };
+      // An argument that ends here is best, as a multiply-add overwrites one.
+      auto taken = std::ranges::find(holders, i, end_of);
+      if (taken == holders.end())
+        taken = std::ranges::find_if(holders, [&](size_t value) { return end_of(value) < i; });
+      if (taken == holders.end() && std::ssize(holders) < limit)
+        taken = holders.insert(holders.end(), i);
+      if (taken == holders.end()) {
+        taken = std::ranges::max_element(holders, {}, end_of);
+        if (end_of(*taken) <= end_of(i)) continue;
+        slots[*taken] = -1;
       }
-      if (is_invariant(loop[i]) || loop[i].op == kStore || loop[i].op == kFoldRow) continue;
-      if (idle.empty()) idle.push_back(count++);
-      slots[i] = idle.back();
-      idle.pop_back();
+      *taken = i;
+      slots[i] = static_cast<int>(taken - holders.begin());
     }
     return slots;
   }
@@ -314,6 +332,9 @@ class Emitter : public Xbyak::CodeGenerator {
         const int position = first_vector + copy;
         if (instruction.op == kStore) {
           store(instruction, args[0], position, is_tail);
+        } else if (instruction.op == kPrefetch) {
+          if (copies > 1 && position * lanes_ % kLanesPerLine == 0)
+            prefetcht0(element(instruction, position));
         } else if (instruction.op == kLoad) {
           load(instruction, allocation_.places[i][copy], position, is_tail);
         } else if (instruction.op == kFoldRow) {
