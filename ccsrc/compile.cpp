@@ -32,6 +32,7 @@ std::vector<Pass> pipeline(const std::vector<Update>& updates) {
       {"epilogues", passes::fold_epilogues},
       {"layouts", passes::assign_layouts},
       {"reshapes", passes::copy_before_reshapes},
+      {"cheap_work", passes::repeat_cheap_work},
       {"fusion", passes::fuse},
       {"overlap", passes::start_collectives_early},
   };

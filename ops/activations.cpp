@@ -1,4 +1,5 @@
 // Softmax, cross-entropy and GELU: composites whose stable forms must survive differentiation.
+// ReLU6 is one so that eager mode runs one kernel each way.
 #include <numbers>
 
 #include "ops/batching.h"
@@ -163,6 +164,38 @@ const Op kGelu{
     },
 };
 
+TensorTypes infer_relu6(Call& call) {
+  require_type(call.inputs[0].dtype() != DType::kBool, "is not defined for Bool");
+  cast_inputs(call, common_dtype(call.inputs));
+  return {call.inputs[0].type()};
+}
+
+// From the cotangent and ReLU6's input.
+const Op kRelu6Grad{
+    .name = "relu6_grad",
+    .min_inputs = 2,
+    .infer = infer_alike,
+    .batch = batch_along_axes,
+    .decompose = [](const Call& call) -> Tensors {
+      const Tensor& x = call.inputs[1];
+      return {where(bitwise_and(greater(x, 0), less_equal(x, 6)), call.inputs[0], 0)};
+    },
+};
+
+const Op kRelu6{
+    .name = "relu6",
+    .infer = infer_relu6,
+    .vjp =
+        [](const Backward& b) {
+          return apply(kRelu6Grad, {b.cotangent(), b.inputs[0]});
+        },
+    .batch = batch_along_axes,
+    .decompose = [](const Call& call) -> Tensors {
+      const Tensor positive = relu(call.inputs[0]);
+      return {where(greater(positive, 6), 6, positive)};
+    },
+};
+
 }  // namespace
 
 // From the logits, the labels and the cotangent.
@@ -208,8 +241,8 @@ Tensor softmax_grad(const Tensor& cotangent, const Tensor& y, int64_t axis) {
 }
 
 OpList activation_ops() {
-  return {&kSoftmax,          &kSoftmaxGrad, &kLogSoftmax, &kCrossEntropy,
-          &kCrossEntropyGrad, &kGelu,        &kGeluGrad};
+  return {&kSoftmax, &kSoftmaxGrad, &kLogSoftmax, &kCrossEntropy, &kCrossEntropyGrad,
+          &kGelu,    &kGeluGrad,    &kRelu6,      &kRelu6Grad};
 }
 
 }  // namespace mindcore::ops

@@ -50,6 +50,10 @@ void assign_layouts(Graph& graph);
 // input is not dense. After it, views cost nothing.
 void copy_before_reshapes(Graph& graph);
 
+// Lets a region compute a value again, in place of loading it, if a few cheap ops make it from what
+// the region loads anyway. So the gradient of a norm and its ReLU reads only the norm's input.
+void repeat_cheap_work(Graph& graph);
+
 // Gathers elementwise ops and reductions into fused regions.
 void fuse(Graph& graph);
 

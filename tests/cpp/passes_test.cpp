@@ -21,7 +21,7 @@ std::string after(std::initializer_list<Pass> passes, const std::vector<Dims>& s
 Graph lowered(const std::vector<Dims>& shapes, const Body& body) {
   return transformed(trace_graph(shapes, body),
                      {simplify, merge_common_nodes, decompose, simplify, fold_epilogues,
-                      assign_layouts, copy_before_reshapes, fuse});
+                      assign_layouts, copy_before_reshapes, repeat_cheap_work, fuse});
 }
 
 TEST(DeadCode, RemovesWhatNoOutputNeeds) {
@@ -189,6 +189,28 @@ TEST(Reshapes, CopyOnlyWhereStridesFail) {
   const auto split = [](const Tensors& in) { return reshape(swap_last_axes(in[0]), {2, 3, 4}); };
   EXPECT_EQ(after({copy_before_reshapes}, {{4, 6}}, merged), "transpose copy reshape");
   EXPECT_EQ(after({copy_before_reshapes}, {{4, 6}}, split), "transpose reshape");
+}
+
+TEST(CheapWork, ANormsActivationIsComputedAgainForItsGradient) {
+  const Dims wide = {64, 16};
+  const auto stored = [&](std::initializer_list<Pass> passes, const auto& activate) {
+    const Body body = gradients_of([&](const Tensors& in) -> Tensors {
+      const Tensor y = activate(normalize(in[0], in[1], in[2], {0}));
+      return {sin(matmul(y, in[3]))};
+    });
+    const Graph graph = transformed(trace_graph({wide, {1, 16}, {1, 16}, {16, 3}}, body), passes);
+    int64_t count = 0;
+    for (const Node& node : graph.nodes) {
+      for (const ValueId output : node.outputs)
+        count += node.region && graph.shape(output) == wide ? 1 : 0;
+    }
+    return count;
+  };
+  const auto cheap = [](const Tensor& x) { return apply_one(op_named("relu6"), {x}); };
+  EXPECT_EQ(stored({decompose, fuse}, cheap), 3);
+  EXPECT_EQ(stored({decompose, repeat_cheap_work, fuse}, cheap), 2);  // y, and x's gradient
+  const auto costly = [](const Tensor& x) { return abs(tanh(x)); };
+  EXPECT_EQ(stored({decompose, repeat_cheap_work, fuse}, costly), 3);
 }
 
 TEST(Fusion, AChainAndItsSoftmaxAreOneKernel) {

@@ -30,8 +30,7 @@ def relu(input: Tensor, inplace: bool = False) -> Tensor:
 
 def relu6(x: Tensor) -> Tensor:
     """x limited to [0, 6]."""
-    positive = _C.ops.relu(x)
-    return _C.ops.where(positive > 6, 6, positive)
+    return _C.ops.relu6(x)
 
 
 def leaky_relu(input: Tensor, alpha: float = 0.2) -> Tensor:

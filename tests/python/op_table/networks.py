@@ -428,6 +428,19 @@ ROWS = [
         errors=[Bad(Sample((2,), (3,), approximate=True), ValueError, "differ")],
     ),
     Row(
+        "relu6",
+        lambda x: x.clip(0, 6),
+        [Sample(Random((3, 41), -4, 10)), Sample((0,))],
+        NUMBERS,
+        errors=[Bad(Sample((2,)), TypeError, "Bool", "bool")],
+    ),
+    Row(
+        "relu6_grad",
+        lambda cotangent, x: cotangent * ((x > 0) & (x <= 6)),
+        [Sample((3, 41), Random((3, 41), -4, 10)), Sample((0,), (0,))],
+        errors=[Bad(Sample((2,), (3,)), ValueError, "differ")],
+    ),
+    Row(
         "normalize",
         normalize,
         [Sample(x, gamma, gamma, axes=axes, epsilon=1e-3) for x, gamma, _, axes in NORMS],
