@@ -2,6 +2,7 @@
 
 #include <map>
 #include <tuple>
+#include <utility>
 
 #include "mindcore/profile.h"
 #include "python/bindings/capture.h"
@@ -79,16 +80,20 @@ class Locator {
   // As "Net.blocks.0 (Dense)". A Cell that is not its caller's descendant starts a new path.
   std::string describe(const std::vector<py::object>& cells) {
     if (cells.empty()) return {};
+    // Taken out, because a collection may run Python code that comes here again.
+    std::vector<NamedCell> named = std::exchange(named_, {});
     for (size_t i = 0; i < cells.size(); ++i) {
-      if (i < named_.size() && named_[i].cell().is(cells[i])) continue;
-      named_.resize(i);
+      if (i < named.size() && named[i].cell().is(cells[i])) continue;
+      named.resize(i);
       const auto step = i > 0 ? path_between(cells[i - 1], cells[i], kDeepestChild) : std::nullopt;
-      named_.push_back({py::weakref(py::handle(cells[i])),
-                        step ? named_.back().path + '.' + *step : type_name(cells[i])});
+      named.push_back({py::weakref(py::handle(cells[i])),
+                       step ? named.back().path + '.' + *step : type_name(cells[i])});
     }
-    const std::string& path = named_[cells.size() - 1].path;
+    std::string path = named[cells.size() - 1].path;
+    named_ = std::move(named);
     const char* type = type_name(cells.back());
-    return path == type ? path : path + " (" + type + ')';
+    if (path != type) path += std::string(" (") + type + ')';
+    return path;
   }
 
   const Source* interned(std::string file, int line, std::string cell) {

@@ -38,9 +38,11 @@ class Net(nn.Cell):
         return self.head(ops.tanh(hidden))
 
 
-@pytest.mark.parametrize("form", ["eager", "jit_of_grad", "grad_of_jit", "recomputed"])
+@pytest.mark.parametrize("form", ["eager", "jit_of_grad", "grad_of_jit", "graph", "recomputed"])
 def test_products_name_their_cell_and_line_in_both_directions(form):
     net, x = Net(), ones(3, 4)
+    if form == "graph":
+        mc.set_context(mode=mc.GRAPH_MODE)
     if form == "recomputed":
         net.head.recompute()
     step = mc.grad(mc.jit(net) if form == "grad_of_jit" else net, None, net.trainable_params())

@@ -21,15 +21,13 @@ def host_random_state() -> object:
     return random.getstate(), numpy_random and _generator_state(numpy_random)
 
 
-def _generator_state(generator: Any) -> str:
+def _generator_state(generator: Any) -> object:
     if hasattr(generator, "getstate"):
         return repr(generator.getstate())
     if not hasattr(generator, "get_state"):
         return repr(generator.bit_generator.state)
     state = generator.get_state(legacy=False)
-    return repr(
-        (state["has_gauss"], {k: np.asarray(v).tobytes() for k, v in state["state"].items()})
-    )
+    return state["has_gauss"], {k: np.asarray(v).tobytes() for k, v in state["state"].items()}
 
 
 def fingerprint(subject: Any) -> object:
