@@ -66,6 +66,9 @@ class Unguarded:
     """A base for objects whose state cannot change what a traced function computes."""
 
 
+_DEAD_ENDS = (*_IMMUTABLE, *_NATIVE_MEMBERS, Unguarded)
+
+
 def collect(roots: Mapping[str, object]) -> list[Guard]:
     """Guards for all that can be reached from these labelled objects."""
     return _Search(roots).guards
@@ -119,11 +122,6 @@ def old_dataclass_in(result: object, guards: list[Guard]) -> object | None:
     return next((container for container in found if id(container) in old), None)
 
 
-@functools.lru_cache(maxsize=256)
-def _leads_nowhere(kind: type) -> bool:
-    return issubclass(kind, (*_IMMUTABLE, *_NATIVE_MEMBERS, Unguarded))
-
-
 class _Search:
     def __init__(self, roots: Mapping[str, object]) -> None:
         self.guards: list[Guard] = []
@@ -143,7 +141,7 @@ class _Search:
             self._visit(*self._pending.pop())
 
     def _reach(self, value: object, label: str) -> None:
-        if id(value) not in self.seen and not _leads_nowhere(type(value)):
+        if id(value) not in self.seen and not issubclass(type(value), _DEAD_ENDS):
             self._pending.append((value, label))
 
     def _visit(self, value: Any, label: str) -> None:

@@ -26,7 +26,7 @@ class Span(NamedTuple):
 def table(records: Sequence[Record], limit: int | None) -> str:
     """The first `limit` records, and then the totals of all."""
     total = sum(record.seconds for record in records)
-    rows = [_HEADINGS]
+    rows: list[tuple[str, ...]] = [_HEADINGS]
     for record in records[:limit]:
         kernel = record.kernel
         operands = f"{_shapes(kernel.inputs)} -> {_shapes(kernel.outputs)}"
@@ -46,7 +46,7 @@ def table(records: Sequence[Record], limit: int | None) -> str:
     )
 
 
-def _figures(records: Sequence[Record], total: float) -> tuple[Any, ...]:
+def _figures(records: Sequence[Record], total: float) -> tuple[str, ...]:
     seconds = sum(record.seconds for record in records)
     calls = sum(record.calls for record in records)
 
