@@ -16,18 +16,55 @@ namespace mindcore::cpu {
 namespace {
 
 constexpr int64_t kRowsPerBlock = 8 * kTileRows;
+constexpr int64_t kMostRows = kRowsPerBlock + kTileRows;  // The last block takes in a short rest.
 constexpr int64_t kMostColumns = 1024;
+constexpr int64_t kUsualDepth = 256;
 constexpr int64_t kMostDepth = 384;
 constexpr auto kFloatBytes = static_cast<int64_t>(sizeof(float));
 // Of multiply-adds, counting those of idle lanes. With fewer, a thread is not worth waking.
 constexpr double kLeastWorkPerThread = 1 << 16;
+
+struct Range {
+  int64_t first = 0;
+  int64_t count = 0;
+
+  int64_t blocks(int64_t size) const { return ceil_div(count, size); }
+  Range block(int64_t index, int64_t size) const {
+    return {first + index * size, std::min(size, count - index * size)};
+  }
+};
 
 int64_t floats_in_half_the_cache() {
   static const int64_t bytes = std::max<int64_t>(sysconf(_SC_LEVEL2_CACHE_SIZE), 256 << 10);
   return bytes / 2 / kFloatBytes;
 }
 
+// Only a block that strides describe is looked ahead to.
+Lookahead look_ahead_to(const float* data, const WalkedMatrices& matrix, Range rows, Range columns,
+                        int64_t tiles) {
+  if (!matrix.rows.is_even() || !matrix.columns.is_even()) return {};
+  const int64_t down = matrix.rows.innermost().stride;
+  const int64_t across = matrix.columns.innermost().stride;
+  data += rows.first * down + columns.first * across;
+  if (across == 1) return look_ahead(data, rows.count, down, columns.count, tiles);
+  if (down == 1) return look_ahead(data, columns.count, across, rows.count, tiles);
+  return {};
+}
+
 }  // namespace
+
+Lookahead look_ahead(const float* first, int64_t runs, int64_t pitch, int64_t length,
+                     int64_t tiles) {
+  constexpr int64_t kLine = 16;
+  if (pitch == length) length *= std::exchange(runs, 1);
+  const auto misalignment = static_cast<int64_t>(reinterpret_cast<uintptr_t>(first) / 4 % kLine);
+  length += pitch % kLine == 0 ? misalignment : kLine - 1;
+  return {first, runs, pitch, length, ceil_div(runs * ceil_div(length, kLine), tiles)};
+}
+
+int64_t count_tiles(int64_t rows, int64_t columns) {
+  return ceil_div(rows, kTileRows) * ceil_div(columns, tile_kernels().panel_width);
+}
 
 Walk::Walk(std::initializer_list<Axis> axes) {
   for (const Axis axis : axes) append(axis);
@@ -104,16 +141,17 @@ BlockedProduct::BlockedProduct(ProductShape shape)
                       static_cast<double>(depth_.size + 8);
   share_out(
       static_cast<int64_t>(std::clamp<double>(work / kLeastWorkPerThread, 1, thread_count())));
-  depth_.choose_block(kMostDepth);
+  depth_.choose_block(depth_.largest_part() <= kMostDepth ? kMostDepth : kUsualDepth);
   columns_.choose_block(std::min(kMostColumns, floats_in_half_the_cache() / depth_.block));
   // Columns that are a cache line or more apart would not stay in the cache from panel to panel.
   packs_a_ = shape_.a.rows.innermost().stride == 1 && shape_.a.columns.innermost().stride > 16 &&
              columns_.block > 2 * columns_.unit;
 
   panel_pitch_ = uncolliding_pitch(depth_.block * columns_.unit);
+  strip_pitch_ = uncolliding_pitch((depth_.block + 1) * kTileRows);
   WorkspaceLayout layout;
   packed_b_at_ = layout.reserve(columns_.block / columns_.unit * panel_pitch_ * kFloatBytes);
-  packed_a_at_ = layout.reserve(packs_a_ ? kRowsPerBlock * depth_.block * kFloatBytes : 0);
+  packed_a_at_ = layout.reserve(packs_a_ ? kMostRows / kTileRows * strip_pitch_ * kFloatBytes : 0);
   partial_at_ = layout.reserve(
       depth_.parts > 1 ? rows_.largest_part() * columns_.largest_part() * kFloatBytes : 0);
   bytes_per_thread_ = layout.size();
@@ -124,6 +162,7 @@ void BlockedProduct::share_out(int64_t threads) {
   const int64_t batches = shape_.c.batches.size();
   const int64_t team = batches >= 4 * threads ? 1 : threads / std::gcd(batches, threads);
   const bool may_cut_depth = batches == 1 && shape_.overlapping_rows == 0;
+  const bool transposes_a = shape_.a.columns.innermost().stride != 1;
   double least = std::numeric_limits<double>::infinity();
   std::array cuts = {rows_, columns_, depth_};
   auto& [rows, columns, depth] = cuts;
@@ -138,8 +177,8 @@ void BlockedProduct::share_out(int64_t threads) {
       const auto m = static_cast<double>(rows.largest_part());
       const auto n = static_cast<double>(std::max(columns.largest_part(), columns.unit));
       const auto k = static_cast<double>(depth.largest_part());
-      const double cycles = m * n * k / static_cast<double>(columns.unit) + n * k / 2 + m * k / 4 +
-                            (depth.parts > 1 ? m * n + 3000 : 0);
+      const double cycles = m * n * k / static_cast<double>(columns.unit) + n * k / 2 +
+                            m * k / (transposes_a ? 2 : 4) + (depth.parts > 1 ? m * n + 3000 : 0);
       if (cycles >= least) continue;
       least = cycles;
       rows_ = rows, columns_ = columns, depth_ = depth;
@@ -148,72 +187,128 @@ void BlockedProduct::share_out(int64_t threads) {
   threads_ = std::min(threads, batches * rows_.parts * columns_.parts * depth_.parts);
 }
 
-struct BlockedProduct::Task {
-  const float* a;
-  const float* b;
-  float* c;
-  const float* bias;
-  int64_t row_part;
-  int64_t column_part;
-  int64_t depth_part;
-};
+// One part of one pass of one batch.
+class BlockedProduct::Task {
+ public:
+  struct Operands {
+    const float* a;
+    const float* b;
+    float* c;
+    const float* bias;
+  };
 
-void BlockedProduct::run(const Task& task, std::byte* scratch) const {
-  const TileKernels& kernels = tile_kernels();
-  // NOLINTBEGIN(*-member-init): they are filled before they are read.
-  std::array<int64_t, kRowsPerBlock> a_rows, c_rows, packed_rows;
-  std::array<int64_t, kMostDepth> a_columns, b_rows, packed_columns;
-  std::array<int64_t, kMostColumns> b_columns;
-  // NOLINTEND(*-member-init)
-  const Panels panels{reinterpret_cast<float*>(scratch + packed_b_at_), panel_pitch_};
-  auto* packed_a = reinterpret_cast<float*>(scratch + packed_a_at_);
-  auto* partial = reinterpret_cast<float*>(scratch + partial_at_);
-  const int64_t first_row = rows_.start(task.row_part);
-  const int64_t last_row = rows_.start(task.row_part + 1);
-  const int64_t first_column = columns_.start(task.column_part);
-  const int64_t last_column = columns_.start(task.column_part + 1);
-  const int64_t first_k = depth_.start(task.depth_part);
-  const int64_t last_k = depth_.start(task.depth_part + 1);
+  // NOLINTNEXTLINE(*-member-init): the tables are filled before they are read.
+  Task(const BlockedProduct& plan, Operands operands, int64_t part, std::byte* scratch)
+      : plan_(plan),
+        shape_(plan.shape_),
+        operands_(operands),
+        scratch_(scratch),
+        rows_(range_of(plan.rows_, part)),
+        columns_(range_of(plan.columns_, part / plan.rows_.parts)),
+        depth_(range_of(plan.depth_, part / plan.rows_.parts / plan.columns_.parts)),
+        row_blocks_(std::max<int64_t>(ceil_div(rows_.count - kTileRows, kRowsPerBlock), 1)) {}
 
-  for (int64_t column = first_column; column < last_column; column += columns_.block) {
-    const int64_t columns = std::min(columns_.block, last_column - column);
-    shape_.b.columns.tabulate(b_columns.data(), column, columns);
-    for (int64_t k = first_k; k < last_k; k += depth_.block) {
-      const int64_t depth = std::min(depth_.block, last_k - k);
-      shape_.b.rows.tabulate(b_rows.data(), k, depth);
-      shape_.a.columns.tabulate(a_columns.data(), k, depth);
-      kernels.pack_panels(panels, {task.b, b_rows.data(), b_columns.data()}, depth, columns);
-      const TabledMatrix in_place{task.a, a_rows.data(), a_columns.data()};
-      BlockProduct block{
-          .columns = columns,
-          .depth = depth,
-          .a = in_place,
-          .b = panels,
-          .c = task.depth_part == 0 ? task.c + column : partial + column - first_column,
-          .c_rows = c_rows.data(),
-          .accumulates = k > first_k || shape_.overlapping_rows > 0,
-          .bias = task.bias != nullptr && k == 0 ? task.bias + column : nullptr};
-      if (packs_a_) {
-        for (int64_t i = 0; i < kRowsPerBlock; ++i)
-          packed_rows[i] = i / kTileRows * kTileRows * depth + i % kTileRows;
-        for (int64_t i = 0; i < depth; ++i) packed_columns[i] = i * kTileRows;
-        block.a = {packed_a, packed_rows.data(), packed_columns.data()};
+  void run() {
+    const int64_t steps = depth_.blocks(plan_.depth_.block);
+    const int64_t count = steps * columns_.blocks(plan_.columns_.block);
+    const auto block = [&](int64_t i) {
+      return Block{depth_.block(i % steps, plan_.depth_.block),
+                   columns_.block(i / steps, plan_.columns_.block)};
+    };
+    for (int64_t i = 0; i < count; ++i) run_block(block(i), block(i + 1));
+  }
+
+ private:
+  struct Block {  // of b
+    Range depth;
+    Range columns;
+  };
+
+  static Range range_of(const Cut& cut, int64_t part) {
+    part %= cut.parts;
+    return {cut.start(part), cut.start(part + 1) - cut.start(part)};
+  }
+
+  Range rows_of(int64_t index) const {
+    Range rows = rows_.block(index, kRowsPerBlock);
+    if (index + 1 == row_blocks_) rows.count = rows_.count - index * kRowsPerBlock;
+    return rows;
+  }
+
+  float* piece(int64_t offset) const { return reinterpret_cast<float*>(scratch_ + offset); }
+
+  void run_block(Block block, Block next) {
+    const auto [depth, columns] = block;
+    shape_.b.columns.tabulate(b_columns_.data(), columns.first, columns.count);
+    shape_.b.rows.tabulate(b_rows_.data(), depth.first, depth.count);
+    shape_.a.columns.tabulate(a_columns_.data(), depth.first, depth.count);
+    const Panels panels{piece(plan_.packed_b_at_), plan_.panel_pitch_};
+    tile_kernels().pack_panels(panels, {operands_.b, b_rows_.data(), b_columns_.data()},
+                               depth.count, columns.count);
+
+    const bool is_partial = depth_.first > 0;
+    const TabledMatrix in_place{operands_.a, a_rows_.data(), a_columns_.data()};
+    std::array<Lookahead, 2> lookaheads;
+    BlockProduct product{
+        .columns = columns.count,
+        .depth = depth.count,
+        .a = plan_.packs_a_ ? tabulate_packed_a(depth.count) : in_place,
+        .b = panels,
+        .c = (is_partial ? piece(plan_.partial_at_) - columns_.first : operands_.c) + columns.first,
+        .c_rows = c_rows_.data(),
+        .accumulates = depth.first > depth_.first || shape_.overlapping_rows > 0,
+        .bias = operands_.bias != nullptr && depth.first == 0 ? operands_.bias + columns.first
+                                                              : nullptr,
+        .lookaheads = lookaheads};
+    if (next.columns.count > 0) {
+      lookaheads[1] = look_ahead_to(operands_.b, shape_.b, next.depth, next.columns,
+                                    count_tiles(rows_.count, columns.count));
+    }
+    for (int64_t index = 0; index < row_blocks_; ++index) {
+      const Range rows = rows_of(index);
+      product.rows = rows.count;
+      shape_.a.rows.tabulate(a_rows_.data(), rows.first, rows.count);
+      if (is_partial) {
+        for (int64_t i = 0; i < rows.count; ++i)
+          c_rows_[i] = (rows.first - rows_.first + i) * columns_.count;
+      } else {
+        shape_.c.rows.tabulate(c_rows_.data(), rows.first, rows.count);
       }
-      for (int64_t row = first_row; row < last_row; row += block.rows) {
-        block.rows = std::min(kRowsPerBlock, last_row - row);
-        shape_.a.rows.tabulate(a_rows.data(), row, block.rows);
-        if (task.depth_part == 0) {
-          shape_.c.rows.tabulate(c_rows.data(), row, block.rows);
-        } else {
-          for (int64_t i = 0; i < block.rows; ++i)
-            c_rows[i] = (row - first_row + i) * (last_column - first_column);
-        }
-        if (packs_a_) kernels.pack_tile_rows(packed_a, in_place, block.rows, depth);
-        kernels.multiply(block);
+      if (plan_.packs_a_) {
+        tile_kernels().pack_tile_rows({piece(plan_.packed_a_at_), plan_.strip_pitch_}, in_place,
+                                      rows.count, depth.count);
       }
+      const int64_t following = (index + 1) % row_blocks_;
+      lookaheads[0] = look_ahead_to(operands_.a, shape_.a, rows_of(following),
+                                    following == 0 ? next.depth : depth,
+                                    count_tiles(rows.count, columns.count));
+      tile_kernels().multiply(product);
     }
   }
-}
+
+  TabledMatrix tabulate_packed_a(int64_t depth) {
+    for (int64_t i = 0; i < kMostRows; ++i)
+      packed_rows_[i] = i / kTileRows * plan_.strip_pitch_ + i % kTileRows;
+    for (int64_t i = 0; i < depth; ++i) packed_columns_[i] = i * kTileRows;
+    return {piece(plan_.packed_a_at_), packed_rows_.data(), packed_columns_.data()};
+  }
+
+  const BlockedProduct& plan_;
+  const ProductShape& shape_;
+  Operands operands_;
+  std::byte* scratch_;
+  Range rows_;
+  Range columns_;
+  Range depth_;
+  int64_t row_blocks_;
+  std::array<int64_t, kMostRows> a_rows_;
+  std::array<int64_t, kMostRows> c_rows_;
+  std::array<int64_t, kMostRows> packed_rows_;
+  std::array<int64_t, kMostDepth> a_columns_;
+  std::array<int64_t, kMostDepth> b_rows_;
+  std::array<int64_t, kMostDepth> packed_columns_;
+  std::array<int64_t, kMostColumns> b_columns_;
+};
 
 // Where the depth is cut, each task has a piece of the workspace to itself.
 void BlockedProduct::add_partial_results(float* c, std::byte* workspace, int64_t first,
@@ -236,23 +331,33 @@ void BlockedProduct::add_partial_results(float* c, std::byte* workspace, int64_t
 
 void BlockedProduct::operator()(const float* a, const float* b, float* c, std::byte* workspace,
                                 const float* bias, int64_t bias_pitch) const {
-  const int64_t grid = rows_.parts * columns_.parts;
-  const int64_t per_batch = grid * depth_.parts;
-  const int64_t tasks = shape_.c.batches.size() * per_batch;
-  run_on_pool(threads_ > 1, [&](Share share) {
-    for (int64_t slot = share.first(threads_); slot < share.last(threads_); ++slot) {
-      for (int64_t i = tasks * slot / threads_; i < tasks * (slot + 1) / threads_; ++i) {
-        const int64_t batch = i / per_batch;
-        for (int64_t pass = 0; pass < shape_.c.passes.size(); ++pass) {
-          const auto at = [&](const WalkedMatrices& matrices) {
-            return matrices.batches.offset(batch) + matrices.passes.offset(pass);
-          };
-          run({a + shape_.a.batches.offset(batch), b + at(shape_.b), c + at(shape_.c),
-               bias == nullptr ? nullptr : bias + batch * bias_pitch, i % rows_.parts,
-               i % grid / rows_.parts, i % per_batch / grid},
-              workspace + slot * bytes_per_thread_);
-        }
-      }
+  const int64_t parts = rows_.parts * columns_.parts * depth_.parts;
+  const auto run_task = [&](int64_t task, int64_t slot) {
+    const int64_t batch = task / parts;
+    for (int64_t pass = 0; pass < shape_.c.passes.size(); ++pass) {
+      const auto at = [&](const WalkedMatrices& matrices) {
+        return matrices.batches.offset(batch) + matrices.passes.offset(pass);
+      };
+      Task(*this,
+           {a + shape_.a.batches.offset(batch), b + at(shape_.b), c + at(shape_.c),
+            bias == nullptr ? nullptr : bias + batch * bias_pitch},
+           task % parts, workspace + slot * bytes_per_thread_)
+          .run();
+    }
+  };
+  const int64_t tasks = shape_.c.batches.size() * parts;
+  if (threads_ == 1) {
+    for (int64_t task = 0; task < tasks; ++task) run_task(task, 0);
+    return;
+  }
+  SharedLoop loop;
+  run_on_pool(true, [&](Share share) {
+    if (tasks <= threads_) {
+      for (int64_t task = share.first(tasks); task < share.last(tasks); ++task)
+        run_task(task, task);
+    } else if (const int team = std::min(share.threads, static_cast<int>(threads_));
+               share.thread < team) {
+      loop.run({share.thread, team}, tasks, [&](int64_t task) { run_task(task, share.thread); });
     }
     if (depth_.parts == 1) return;
     share.wait_for_all();

@@ -73,10 +73,9 @@ class BlockedProduct {
     int64_t largest_part() const;
     void choose_block(int64_t most);
   };
-  struct Task;
+  class Task;
 
   void share_out(int64_t threads);
-  void run(const Task& task, std::byte* scratch) const;
   void add_partial_results(float* c, std::byte* workspace, int64_t first, int64_t last) const;
 
   ProductShape shape_;
@@ -86,6 +85,7 @@ class BlockedProduct {
   int64_t threads_ = 1;
   bool packs_a_ = false;
   int64_t panel_pitch_;
+  int64_t strip_pitch_;
   int64_t packed_a_at_;
   int64_t packed_b_at_;
   int64_t partial_at_;

@@ -58,4 +58,16 @@ void size_pool_for_this_thread() {
   if (omp_get_max_threads() != thread_count()) omp_set_num_threads(thread_count());
 }
 
+void leave_core(int core, int threads) {
+  cpu_set_t allowed;
+  if (core < 0 || sched_getaffinity(0, sizeof(allowed), &allowed) != 0 ||
+      CPU_COUNT(&allowed) < threads) {
+    return;
+  }
+  cpu_set_t others = allowed;
+  CPU_CLR(core, &others);
+  if (sched_setaffinity(0, sizeof(others), &others) == 0)
+    sched_setaffinity(0, sizeof(allowed), &allowed);
+}
+
 }  // namespace mindcore::cpu

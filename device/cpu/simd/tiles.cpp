@@ -7,9 +7,21 @@
 namespace mindcore::cpu::MC_ISA {
 namespace {
 
+void fetch_some(Lookahead& ahead) {
+  constexpr int64_t kLine = 16;
+  for (int64_t lines = ahead.lines_per_tile; lines > 0 && ahead.runs > 0;) {
+    int64_t done = ahead.done;
+    for (; lines > 0 && done < ahead.length; --lines, done += kLine)
+      __builtin_prefetch(ahead.run + done, 0, 2);
+    ahead.done = done < ahead.length ? done : 0;
+    if (done >= ahead.length) ahead.run += ahead.pitch, --ahead.runs;
+  }
+}
+
 template <int64_t kRows, int64_t kVectors>
 [[gnu::always_inline]] inline void multiply_tile(const BlockProduct& product, int64_t row,
                                                  int64_t column, int64_t columns) {
+  for (Lookahead& ahead : product.lookaheads) fetch_some(ahead);
   const float* a[kRows];
   unrolled<kRows>([&](auto i) { a[i] = product.a.data + product.a.rows[row + i]; });
   const float* b = product.b.data + column / kPanelWidth * product.b.pitch;
@@ -104,9 +116,9 @@ void pack_dense_rows(Panels to, TabledMatrix from, int64_t rows, int64_t columns
   }
 }
 
-// One vector's worth of columns.
+// One vector's worth of columns. The next lie `to_next` floats on.
 [[gnu::flatten]] void pack_columns(float* to, TabledMatrix from, int64_t rows, int64_t columns,
-                                   int64_t dense_rows) {
+                                   int64_t dense_rows, int64_t to_next) {
   if (dense_run(from.columns, columns) == columns) {
     for (int64_t row = 0; row < rows; ++row)
       store(to + row * kPanelWidth, load(from.data + from.rows[row] + from.columns[0], columns));
@@ -121,6 +133,7 @@ void pack_dense_rows(Panels to, TabledMatrix from, int64_t rows, int64_t columns
                                      : dense_run(from.rows + row, std::min(kWidth, rows - row));
     Vector square[kWidth];
     if (run == kWidth) {
+      unrolled<kWidth>([&](auto j) { __builtin_prefetch(sources[j] + offset + to_next); });
       unrolled<kWidth>([&](auto j) { square[j] = load(sources[j] + offset); });
       transpose(square);
       unrolled<kWidth>([&](auto i) { store(to + i * kPanelWidth, square[i]); });
@@ -141,29 +154,41 @@ void pack_panels(Panels to, TabledMatrix from, int64_t rows, int64_t columns) {
   if (dense_run(from.columns, columns) == columns) return pack_dense_rows(to, from, rows, columns);
   const int64_t dense_rows = dense_run(from.rows, rows);
   for (int64_t column = 0; column < columns; column += kWidth) {
-    pack_columns(place_in(to, 0, column), {from.data, from.rows, from.columns + column}, rows,
-                 std::min(kWidth, columns - column), dense_rows);
+    pack_columns(
+        place_in(to, 0, column), {from.data, from.rows, from.columns + column}, rows,
+        std::min(kWidth, columns - column), dense_rows,
+        column + kWidth < columns ? from.columns[column + kWidth] - from.columns[column] : 0);
   }
 }
 
-void pack_tile_rows(float* to, TabledMatrix from, int64_t rows, int64_t columns) {
-  constexpr int64_t kColumnsAtOnce = 16;
-  for (int64_t first = 0; first < columns; first += kColumnsAtOnce) {
-    const int64_t last = std::min(columns, first + kColumnsAtOnce);
-    for (int64_t row = 0; row < rows; row += kTileRows) {
-      const int64_t count = std::min(kTileRows, rows - row);
-      const bool is_dense = dense_run(from.rows + row, count) == kTileRows;
-      for (int64_t k = first; k < last; ++k) {
-        float* out = to + row * columns + k * kTileRows;
-        const float* source = from.data + from.columns[k];
-        if (is_dense) {
-          __builtin_prefetch(from.data + from.columns[std::min(k + kColumnsAtOnce, columns - 1)] +
-                             from.rows[row]);
-          std::memcpy(out, source + from.rows[row], kTileRows * sizeof(float));
-        } else {
-          for (int64_t i = 0; i < count; ++i) out[i] = source[from.rows[row + i]];
-        }
+void pack_tile_rows(Panels to, TabledMatrix from, int64_t rows, int64_t columns) {
+  constexpr int64_t kAhead = 12;
+  constexpr int64_t kCopied = 8;  // The next column overwrites what is too much.
+  for (int64_t first = 0, count = 0; first < rows; first += count) {
+    // Whole tiles, unless the run ends with the rows.
+    const int64_t run = dense_run(from.rows + first, rows - first);
+    count = first + run == rows ? run : std::max(run / kTileRows * kTileRows, kTileRows);
+    count = std::min(count, rows - first);
+    for (int64_t k = 0; k < columns; ++k) {
+      const float* source = from.data + from.columns[k] + from.rows[first];
+      const float* later =
+          from.data + from.columns[std::min(k + kAhead, columns - 1)] + from.rows[first];
+      float* out = to.data + first / kTileRows * to.pitch + k * kTileRows;
+      if (run < count) {
+        for (int64_t i = 0; i < count; ++i)
+          out[i] = from.data[from.columns[k] + from.rows[first + i]];
+        continue;
       }
+      int64_t i = 0;
+      for (; i + kCopied <= run && i < count; i += kTileRows, out += to.pitch) {
+        __builtin_prefetch(later + i);
+        std::memcpy(out, source + i, kCopied * sizeof(float));
+      }
+      for (; i + kTileRows <= count; i += kTileRows, out += to.pitch) {
+        __builtin_prefetch(later + i + kTileRows - 1);
+        std::memcpy(out, source + i, kTileRows * sizeof(float));
+      }
+      for (; i < count; ++i) *out++ = source[i];
     }
   }
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 
 #include "device/cpu/simd/dispatch.h"
 
@@ -25,6 +26,22 @@ struct Panels {
   int64_t pitch;
 };
 
+// Evenly spaced runs of memory that the caller will need next. A product fetches a few cache lines
+// of them before each tile, so that their latency hides behind its arithmetic.
+struct Lookahead {
+  const float* run = nullptr;
+  int64_t runs = 0;
+  int64_t pitch = 0;
+  int64_t length = 0;
+  int64_t lines_per_tile = 0;
+  int64_t done = 0;  // of the present run
+};
+
+// One that is used up after so many tiles.
+Lookahead look_ahead(const float* first, int64_t runs, int64_t pitch, int64_t length,
+                     int64_t tiles);
+int64_t count_tiles(int64_t rows, int64_t columns);
+
 // c = a b + bias, or c += a b. It is quickest if six rows of `a` fit well into the first-level
 // cache, and `b` into the second.
 struct BlockProduct {
@@ -37,15 +54,16 @@ struct BlockProduct {
   const int64_t* c_rows;  // Each is dense. They may overlap if it accumulates.
   bool accumulates = false;
   const float* bias = nullptr;  // one for each column
+  std::span<Lookahead> lookaheads = {};
 };
 
 struct TileKernels {
   int64_t panel_width;  // two vectors
   void (*multiply)(const BlockProduct& product);
   void (*pack_panels)(Panels to, TabledMatrix from, int64_t rows, int64_t columns);
-  // For a left operand whose columns lie far apart. Element (i, k) goes to
-  // (i / kTileRows * columns + k) * kTileRows + i % kTileRows.
-  void (*pack_tile_rows)(float* to, TabledMatrix from, int64_t rows, int64_t columns);
+  // For a left operand whose columns lie far apart. Each tile's rows become a strip, in which the
+  // columns follow each other. The strips need room for one column more.
+  void (*pack_tile_rows)(Panels to, TabledMatrix from, int64_t rows, int64_t columns);
   // `from` has that many rows and columns.
   void (*transpose)(float* to, int64_t to_pitch, const float* from, int64_t from_pitch,
                     int64_t rows, int64_t columns);

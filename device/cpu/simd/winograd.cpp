@@ -94,9 +94,12 @@ void both_ways(const auto& read, const auto& write) {
   });
 }
 
-// The points come in order, so one moving pointer serves them.
+// The points come in order, so one moving pointer serves them. They are too many streams for the
+// processor to foresee, so the transforms of tiles fetch what the next tile will touch.
+template <bool kFetches>
 auto point_writer(float*& cursor, int64_t point_pitch) {
   return [&cursor, point_pitch](int64_t, int64_t, Vector value) {
+    if (kFetches) __builtin_prefetch(cursor + kPanelWidth, 1);
     store(std::exchange(cursor, cursor + point_pitch), value);
   };
 }
@@ -138,27 +141,37 @@ template <size_t kSide, Line<6> (*kTransform)(const Line<kSide>&)>
 [[gnu::flatten]] void from_pixels(PointMatrices to, const Patch& patch, int64_t channels) {
   static float zeros[kMostChannelsAtOnce];
   const Pixels<kSide> pixels(patch, zeros);
+  const int64_t to_next_tile = kTileSide * patch.pixel_pitch;
   for_each_vector(channels, [&](int64_t first, int64_t count) {
     float* cursor = to.data + first / kPanelWidth * to.panel_pitch + first % kPanelWidth;
     both_ways<kSide, 6, kTransform>(
-        [&](int64_t row, int64_t column) { return load(pixels.at[row][column] + first, count); },
-        point_writer(cursor, to.point_pitch));
+        [&](int64_t row, int64_t column) {
+          const float* from = pixels.at[row][column] + first;
+          if (column + kTileSide >= static_cast<int64_t>(kSide))
+            __builtin_prefetch(from + to_next_tile);
+          return load(from, count);
+        },
+        point_writer<true>(cursor, to.point_pitch));
   });
 }
 
 [[gnu::flatten]] bool to_outputs(const Patch& tile, const float* from, int64_t point_pitch,
-                                 const float* bias, int64_t channels) {
+                                 int64_t row_pitch, const float* bias, int64_t channels) {
   float discarded[kMostChannelsAtOnce];
   const Pixels<4> pixels(tile, discarded);
+  const int64_t to_next_tile = kTileSide * tile.pixel_pitch;
   FiniteCheck check;
   for_each_vector(channels, [&](int64_t first, int64_t count) {
     const Vector addend = bias == nullptr ? Vector{} : load(bias + first, count);
     both_ways<6, 4, output_line>(
         [&](int64_t row, int64_t column) {
-          return load(from + (row * kPatchSide + column) * point_pitch + first, count);
+          const float* point = from + (row * kPatchSide + column) * point_pitch + first;
+          __builtin_prefetch(point + row_pitch);
+          return load(point, count);
         },
         [&](int64_t row, int64_t column, Vector value) {
           check.add(column, value);
+          __builtin_prefetch(pixels.at[row][column] + first + to_next_tile, 1);
           store(pixels.at[row][column] + first, value + addend, count);
         });
   });
@@ -174,7 +187,7 @@ template <size_t kSide, Line<6> (*kTransform)(const Line<kSide>&)>
       float* cursor = to.data + i * kPanelWidth + first;
       both_ways<3, 6, filter_line>(
           [&](int64_t row, int64_t column) { return load(filter + (row * 3 + column) * step); },
-          point_writer(cursor, to.point_pitch));
+          point_writer<false>(cursor, to.point_pitch));
     }
   }
 }

@@ -39,8 +39,8 @@ struct WinogradKernels {
   void (*from_inputs)(PointMatrices to, const Patch& patch, int64_t channels);
   void (*from_cotangents)(PointMatrices to, const Patch& tile, int64_t channels);
   // `from` is a dense row for each point. The bias may be null.
-  bool (*to_outputs)(const Patch& tile, const float* from, int64_t point_pitch, const float* bias,
-                     int64_t channels);
+  bool (*to_outputs)(const Patch& tile, const float* from, int64_t point_pitch, int64_t row_pitch,
+                     const float* bias, int64_t channels);
   // `filters` is one panel, with nine rows for each row of the matrices.
   void (*from_filters)(PointMatrices to, const float* filters, int64_t rows, int64_t columns,
                        bool flips);
