@@ -11,8 +11,11 @@ namespace {
 constexpr int64_t kTileElements = 2048;
 // Column sums pay for each tile, when its float partial results join the double totals. Few enough
 // rows keep those partial results accurate.
-constexpr int64_t kColumnTileElements = 8192;
+constexpr int64_t kColumnTileElements = 16384;
 constexpr int64_t kMostSummedRows = 128;
+// Fewer rows than this make too few chunks for threads to share, so they get narrower groups.
+constexpr int64_t kManyRows = 128;
+constexpr int64_t kNarrowGroup = 256;
 // A row up to this long is one tile, so that softmax and the norms compute nothing twice.
 constexpr int64_t kLongestWholeRow = 4096;
 // Tiles this narrow let an operand that runs down the rows use whole cache lines.
@@ -67,11 +70,15 @@ LoopNest::LoopNest(const Node& node) {
   int64_t widest =
       kind == Kind::kReduceRows && columns <= kLongestWholeRow ? columns : kTileElements;
   if (transposing) widest = std::max(kTransposingColumns, kTileElements / rows);
-  if (kind == Kind::kReduceColumns) widest = even_cut(columns, kMostReducedColumns);
+  if (kind == Kind::kReduceColumns)
+    widest = even_cut(columns, rows < kManyRows ? kNarrowGroup : kMostReducedColumns);
   tile_columns = std::max<int64_t>(std::min(columns, widest), 1);
   int64_t tallest = tile_columns < columns && !transposing ? 1 : kTileElements / tile_columns;
-  if (kind == Kind::kReduceColumns && has_wide_rows())
+  if (kind == Kind::kReduceColumns && has_wide_rows()) {
     tallest = std::min(kMostSummedRows, kColumnTileElements / tile_columns);
+    // An even number of equal tiles can be shared evenly.
+    if (rows > tallest) tallest = ceil_div(rows, 2 * ceil_div(rows, 2 * tallest));
+  }
   tile_rows = std::max<int64_t>(std::min(rows, tallest), 1);
 
   accesses.resize(operands.size());

@@ -16,7 +16,7 @@ inline constexpr int kTailLanes = 8;
 // Shorter rows are folded from left to right, or several at a time when columns are reduced.
 inline constexpr int64_t kWideRow = 16;
 // Of a tile whose columns are reduced.
-inline constexpr int64_t kMostReducedColumns = 512;
+inline constexpr int64_t kMostReducedColumns = 1024;
 
 // `out` may be the same array as an operand of its own item size.
 using MapLoop = void (*)(void* out, const void* a, const void* b, const void* c, int64_t count);

@@ -1,6 +1,7 @@
 // Runs a fused region by stepping through its tile program. Single elementwise ops and reductions
 // are regions too, so eager and compiled code share every loop.
 #include <algorithm>
+#include <bit>
 #include <cstring>
 #include <memory>
 
@@ -14,15 +15,21 @@ namespace {
 // With fewer groups than this, each is reduced in chunks, which threads can share.
 constexpr int64_t kEnoughGroups = 64;
 constexpr int64_t kMostChunks = 64;
-constexpr int64_t kFewestElementsPerChunk = 16384;
+constexpr int64_t kFewestElementsPerChunk = 8192;
+// Each thread reads every chunk's partial results, so these must be few beside its elements.
+constexpr int64_t kFewestElementsPerLane = 64;
 // A workspace up to this size is on the stack, which saves a small op an allocation.
 constexpr int64_t kStackWorkspace = 8192;
 
 struct Plan {
   explicit Plan(const Node& node) : nest(node), program(node, nest) {
-    if (nest.groups < kEnoughGroups)
-      chunks = std::clamp<int64_t>(nest.tiles * nest.tile_capacity() / kFewestElementsPerChunk, 1,
-                                   kMostChunks);
+    const int64_t lanes = nest.lanes(nest.tile_rows, nest.tile_columns);
+    if (nest.groups < kEnoughGroups) {
+      const int64_t fewest = std::max(kFewestElementsPerChunk, kFewestElementsPerLane * lanes);
+      const int64_t most =
+          std::min({nest.tiles * nest.tile_capacity() / fewest, nest.tiles, kMostChunks});
+      chunks = static_cast<int64_t>(std::bit_floor<uint64_t>(std::max<int64_t>(most, 1)));
+    }
     int64_t steps = 0;
     int64_t accumulators = 0;
     for (const Phase& phase : program.phases) {
@@ -30,7 +37,7 @@ struct Plan {
       accumulators = std::max(accumulators, std::ssize(phase.accumulators));
     }
     parallel = nest.groups * nest.tiles > 1 && nest.capacity() >= kParallelWork / (steps + 1);
-    partial_bytes = aligned(nest.lanes(nest.tile_rows, nest.tile_columns) * 8);
+    partial_bytes = aligned(lanes * 8);
     WorkspaceLayout layout;
     layout.reserve(std::ssize(program.register_offsets) * static_cast<int64_t>(sizeof(void*)));
     registers_at = layout.reserve(program.register_bytes);
@@ -224,8 +231,12 @@ void run_region(const Plan& plan, void* const* operands, std::byte* workspace) {
     std::byte* scratch = workspace + share.thread * plan.bytes_per_thread;
     Worker worker(plan, operands, scratch);
     // Whole groups go to single threads while that keeps all of them busy. They share the rest.
+    // Columns are shared if they can be, as a thread's cache has the rows that it has just made.
     const int64_t groups = plan.nest.groups;
-    const int64_t whole = plan.chunks == 1 ? groups : groups - groups % share.threads;
+    const bool shares_all =
+        plan.nest.kind == LoopNest::Kind::kReduceColumns && plan.chunks % share.threads == 0;
+    const int64_t whole =
+        plan.chunks == 1 ? groups : (shares_all ? 0 : groups - groups % share.threads);
     for (int64_t group = share.first(whole), last = share.last(whole); group < last; ++group) {
       worker.run_group(group, {}, scratch + plan.partials_at);
     }
@@ -235,6 +246,27 @@ void run_region(const Plan& plan, void* const* operands, std::byte* workspace) {
   });
 }
 
+// One op on one packed tile, as most small eager ops are, needs only a call of its loop.
+std::optional<Kernel> as_single_call(const Plan& plan) {
+  const Steps& steps = plan.program.phases[0].per_tile;
+  if (plan.nest.kind != LoopNest::Kind::kMap || plan.nest.groups != 1 || steps.empty() ||
+      steps.back().destination < 0 || !plan.program.setup.empty()) {
+    return std::nullopt;
+  }
+  const Step& work = steps.back();
+  std::array<int32_t, 3> inputs{};
+  for (const Step& step : std::span(steps).first(steps.size() - 1)) {
+    if (step.kind != Step::Kind::kBorrow) return std::nullopt;
+    for (size_t k = 0; k < inputs.size(); ++k) {
+      if (work.args[k] == step.result) inputs[k] = step.operand;
+    }
+  }
+  return Kernel{[loop = work.map, inputs, output = work.destination,
+                 count = plan.nest.tile_capacity()](void* const* operands, std::byte*) {
+    loop(operands[output], operands[inputs[0]], operands[inputs[1]], operands[inputs[2]], count);
+  }};
+}
+
 }  // namespace
 }  // namespace mindcore::cpu
 
@@ -242,6 +274,7 @@ namespace mindcore::plugin {
 
 Kernel make_region(const Node& node) {
   const auto plan = std::make_shared<const cpu::Plan>(node);
+  if (std::optional<Kernel> kernel = as_single_call(*plan)) return *std::move(kernel);
   if (!plan->parallel && plan->bytes_per_thread <= cpu::kStackWorkspace) {
     return {[plan](void* const* operands, std::byte* /*workspace*/) {
       alignas(MC_ALIGNMENT) std::array<std::byte, cpu::kStackWorkspace>
