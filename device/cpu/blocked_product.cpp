@@ -202,7 +202,8 @@ class BlockedProduct::Task {
       : plan_(plan),
         shape_(plan.shape_),
         operands_(operands),
-        scratch_(scratch),
+        scratch_(own_scratch(plan.partial_at_, scratch)),
+        partial_(reinterpret_cast<float*>(scratch + plan.partial_at_)),
         rows_(range_of(plan.rows_, part)),
         columns_(range_of(plan.columns_, part / plan.rows_.parts)),
         depth_(range_of(plan.depth_, part / plan.rows_.parts / plan.columns_.parts)),
@@ -254,7 +255,7 @@ class BlockedProduct::Task {
         .depth = depth.count,
         .a = plan_.packs_a_ ? tabulate_packed_a(depth.count) : in_place,
         .b = panels,
-        .c = (is_partial ? piece(plan_.partial_at_) - columns_.first : operands_.c) + columns.first,
+        .c = (is_partial ? partial_ - columns_.first : operands_.c) + columns.first,
         .c_rows = c_rows_.data(),
         .accumulates = depth.first > depth_.first || shape_.overlapping_rows > 0,
         .bias = operands_.bias != nullptr && depth.first == 0 ? operands_.bias + columns.first
@@ -297,6 +298,7 @@ class BlockedProduct::Task {
   const ProductShape& shape_;
   Operands operands_;
   std::byte* scratch_;
+  float* partial_;
   Range rows_;
   Range columns_;
   Range depth_;

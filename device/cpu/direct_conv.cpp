@@ -25,18 +25,35 @@ Sizes padded_shape(const Node& node, const Convolution& conv) {
   return shape;
 }
 
-// Pixels that lie a power of two apart would crowd the taps of a tile into few cache sets.
+bool has_taps(const Convolution& conv) { return plane_size(conv.operands[conv.weight].shape) > 1; }
+
+// Whether each image's result is a product of the weight and that image as they lie, with vectors
+// along the plane. It spares eager mode, whose tensors are plain, two transpositions.
+bool goes_along_planes(const Node& node, const Convolution& conv) {
+  constexpr int64_t kSmallestPlane = 24;
+  const Operand& x = conv.operands[conv.x];
+  const Operand& y = conv.operands[conv.y];
+  return conv.unknown != Unknown::kWeight && !has_taps(conv) && !conv.has_bias() &&
+         x.dtype == MC_FLOAT32 && x.is_dense() && y.is_dense() &&
+         plane_size(y.shape) >= kSmallestPlane && padded_shape(node, conv) == x.shape &&
+         plane_size(x.shape) == plane_size(y.shape);
+}
+
+// The image as the product sees it: x itself, or a copy.
 Operand padded_image(const Node& node, const Convolution& conv) {
   const Operand& x = conv.operands[conv.x];
   const Sizes shape = padded_shape(node, conv);
-  const bool collides = shape[1] % 64 == 0 && plane_size(conv.operands[conv.weight].shape) > 1;
-  if (shape == x.shape && !collides) return x;
-  if (x.strides[1] != 1) return Operand::dense(MC_FLOAT32, shape);
+  // Pixels that lie a power of two apart would crowd the taps of a tile into few cache sets.
+  const bool collides = shape[1] % 64 == 0 && has_taps(conv);
+  const bool may_be_plain = conv.unknown != Unknown::kInput && (is_thin(x) || !has_taps(conv));
+  const bool is_channels_last = x.expanded(x.rank()) == channels_last(x.shape).expanded(x.rank());
+  if (shape == x.shape && !collides && (is_channels_last || may_be_plain)) return x;
+  if (may_be_plain && !is_channels_last) return Operand::dense(MC_FLOAT32, shape);
   return channels_last(shape, collides ? uncolliding_pitch(shape[1]) : shape[1]);
 }
 
 bool weight_gradient_is_plain(const Convolution& conv) {
-  return plane_size(conv.operands[conv.weight].shape) == 1 && !is_thin(conv.operands[conv.x]);
+  return !has_taps(conv) && !is_thin(conv.operands[conv.x]);
 }
 
 // The walks of which the three products are made. Channels are those of one group.
@@ -53,7 +70,8 @@ class Patches {
         in_(weight_.shape[1]),
         out_(weight_.shape[0] / conv.groups),
         image_groups_{{conv.groups, in_ * image.strides[1]}},
-        y_groups_{{conv.groups, out_}},
+        y_groups_{{conv.groups, out_ * y_.strides[1]}},
+        y_channels_{{out_, y_.strides[1]}},
         weight_groups_{{conv.groups, out_ * weight_.strides[0]}},
         outputs_{{out_, weight_.strides[0]}} {
     for (int64_t axis = 2; axis < rank_; ++axis) {
@@ -65,12 +83,12 @@ class Patches {
   ProductShape forward() const {
     return {{image_groups_, pixels(corners_), Walk(taps_, 1, rank_)},
             {weight_groups_, Walk(weight_, 1, rank_), outputs_},
-            {y_groups_, pixels(y_), {{out_, 1}}}};
+            {y_groups_, pixels(y_), y_channels_}};
   }
 
   ProductShape weight_gradient() const {
     if (weight_gradient_is_plain(conv_)) {
-      return {{y_groups_, {{out_, 1}}, pixels(y_)},
+      return {{y_groups_, y_channels_, pixels(y_)},
               {image_groups_, pixels(corners_), Walk(taps_, 1, 2)},
               {weight_groups_, outputs_, {{in_, 1}}}};
     }
@@ -80,7 +98,7 @@ class Patches {
                                     : Walk(operand, 1, rank_);
     };
     return {{image_groups_, patch(taps_), pixels(corners_)},
-            {y_groups_, pixels(y_), {{out_, 1}}},
+            {y_groups_, pixels(y_), y_channels_},
             {weight_groups_, patch(weight_), {{out_, 1}}}};
   }
 
@@ -92,9 +110,8 @@ class Patches {
     const bool joins_taps = conv_.groups == 1 && taps_.shape.back() > 1 && in_ % 16 != 0 &&
                             taps_.strides.back() == in_ && (y_.shape[0] > 1 || in_ < 16);
     const int64_t pass_axes = joins_taps ? rank_ - 1 : rank_;
-    const bool has_taps = plane_size(weight_.shape) > 1;
     // An image then stays in the cache for all passes.
-    const bool goes_by_image = has_taps && plane >= kPixelsThatRepayPacking;
+    const bool goes_by_image = has_taps(conv_) && plane >= kPixelsThatRepayPacking;
     const auto matrices = [&](const Operand& operand, const Walk& groups) -> WalkedMatrices {
       // Joined taps overlap along a row of the image, which would stall a tile's additions.
       const Walk in_plane = joins_taps
@@ -105,12 +122,12 @@ class Patches {
       return {groups, images.then(in_plane)};
     };
     ProductShape shape{matrices(y_, y_groups_), {}, matrices(corners_, image_groups_)};
-    shape.a.columns = {{out_, 1}};
+    shape.a.columns = y_channels_;
     shape.b = {Walk{{goes_by_image ? y_.shape[0] : 1, 0}}.then(weight_groups_), outputs_,
                Walk(weight_, pass_axes, rank_).then(Walk(weight_, 1, 2)),
                Walk(weight_, 2, pass_axes)};
     shape.c.passes = Walk(taps_, 2, pass_axes);
-    shape.overlapping_rows = has_taps ? plane : 0;
+    shape.overlapping_rows = has_taps(conv_) ? plane : 0;
     shape.columns_overlap = joins_taps;
     return shape;
   }
@@ -131,6 +148,7 @@ class Patches {
   int64_t out_;
   Walk image_groups_;
   Walk y_groups_;
+  Walk y_channels_;
   Walk weight_groups_;
   Walk outputs_;  // in the weight
 };
@@ -151,8 +169,8 @@ Kernel direct_kernel(const Node& node) {
                                : conv.unknown == Unknown::kOutput ? patches.forward()
                                                                   : patches.weight_gradient());
   const bool is_copied = image != x;
-  const bool is_pointwise = plane_size(conv.operands[conv.weight].shape) == 1 &&
-                            plane_size(conv.operands[conv.y].shape) == plane_size(image.shape);
+  const bool is_pointwise =
+      !has_taps(conv) && plane_size(conv.operands[conv.y].shape) == plane_size(image.shape);
   const bool needs_zeros = image.shape != x.shape || (writes_image && !is_pointwise);
   const int64_t image_floats = image.shape[0] * image.strides[0];
   int64_t margin = 0;
@@ -191,6 +209,27 @@ Kernel direct_kernel(const Node& node) {
           layout.size()};
 }
 
+Kernel planes_kernel(const Node& node) {
+  const Convolution conv(node);
+  const Sizes& weight = conv.operands[conv.weight].shape;
+  const int64_t images = node.outputs[0].shape[0];
+  const int64_t out = weight[0] / conv.groups;
+  const auto planes = [&](const Operand& image) -> WalkedMatrices {
+    const int64_t plane = plane_size(image.shape);
+    const int64_t channels = image.shape[1] / conv.groups;
+    return {{{images * conv.groups, channels * plane}}, {{channels, plane}}, {{plane, 1}}};
+  };
+  WalkedMatrices filters{
+      {{images, 0}, {conv.groups, out * weight[1]}}, {{out, weight[1]}}, {{weight[1], 1}}};
+  if (conv.unknown == Unknown::kInput) std::swap(filters.rows, filters.columns);
+  const BlockedProduct product({filters, planes(node.inputs[0]), planes(node.outputs[0])});
+  return {[product](void* const* operands, std::byte* workspace) {
+            product(static_cast<float*>(operands[1]), static_cast<float*>(operands[0]),
+                    static_cast<float*>(operands[2]), workspace);
+          },
+          product.workspace_bytes()};
+}
+
 }  // namespace
 
 bool is_thin(const Operand& image) { return image.shape[1] < 8; }
@@ -207,10 +246,14 @@ bool suits_direct_conv(const Node& node) {
 Kernel make_direct_conv(const Node& node) {
   const Node given = without_blocks(node);
   const Convolution conv(given);
+  if (goes_along_planes(given, conv))
+    return make_staged(given, densified(given, MC_FLOAT32, MC_FLOAT32), planes_kernel);
   Node wanted = with_channels_last(node);
-  const Operand& x = conv.operands[conv.x];
-  if (conv.unknown != Unknown::kInput && is_thin(x) && x.dtype == MC_FLOAT32)
-    operand_of(wanted, conv.x) = x;
+  if (node.outputs[0].dtype == MC_FLOAT32) {  // What is read only once is read where it lies.
+    operand_of(wanted, conv.x) = conv.operands[conv.x];
+    if (conv.unknown == Unknown::kWeight || (conv.unknown == Unknown::kInput && !has_taps(conv)))
+      operand_of(wanted, conv.y) = conv.operands[conv.y];
+  }
   if (conv.unknown == Unknown::kWeight && !weight_gradient_is_plain(conv)) {
     Operand& weight = wanted.outputs[0];  // Output channels come last.
     for (int64_t& stride : weight.strides) stride *= weight.shape[0];

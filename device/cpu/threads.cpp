@@ -1,12 +1,14 @@
 #include "device/cpu/threads.h"
 
 #include <pthread.h>
+#include <sys/mman.h>
 
 #include <algorithm>
 #include <atomic>
 #include <cstdlib>
 #include <fstream>
 #include <limits>
+#include <memory>
 #include <string>
 
 namespace mindcore::cpu {
@@ -56,6 +58,16 @@ int thread_count() {
 
 void size_pool_for_this_thread() {
   if (omp_get_max_threads() != thread_count()) omp_set_num_threads(thread_count());
+}
+
+std::byte* own_scratch(int64_t bytes, std::byte* otherwise) {
+  constexpr int64_t kHugePage = 2 << 20;  // It fills the cache's sets evenly.
+  thread_local const std::unique_ptr<void, decltype(&std::free)> scratch = [] {
+    void* block = std::aligned_alloc(kHugePage, kHugePage);
+    if (block != nullptr) madvise(block, kHugePage, MADV_HUGEPAGE);
+    return std::unique_ptr<void, decltype(&std::free)>(block, std::free);
+  }();
+  return scratch && bytes <= kHugePage ? static_cast<std::byte*>(scratch.get()) : otherwise;
 }
 
 void leave_core(int core, int threads) {

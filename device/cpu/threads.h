@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cstddef>
 #include <cstdint>
 #include <vector>
 
@@ -21,6 +22,10 @@ void size_pool_for_this_thread();
 
 // Below this many element operations, waking the pool costs more than it saves.
 inline constexpr int64_t kParallelWork = int64_t{1} << 16;
+
+// Memory that stays with the calling thread, and so in its cache, from kernel to kernel. A piece of
+// the workspace would often come from another core's. `otherwise` serves if it is too small.
+std::byte* own_scratch(int64_t bytes, std::byte* otherwise);
 
 struct Share {
   int thread = 0;

@@ -49,7 +49,8 @@ class ImageWinograd {
                     static_cast<float*>(operands[has_bias_ ? 3 : 2]), workspace};
     std::atomic<bool> is_finite = true;
     run_on_pool(threads_ > 1, [&](Share share) {
-      std::byte* own = workspace + shared_bytes_ + share.thread * own_bytes_;
+      std::byte* own =
+          own_scratch(own_bytes_, workspace + shared_bytes_ + share.thread * own_bytes_);
       if (!(shares_tiles_ ? run_by_columns(call, share, own) : run_by_tiles(call, share, own)))
         is_finite = false;
     });

@@ -64,7 +64,7 @@ class WeightWinograd {
   }
 
   bool run_by_columns(const Call& call, Share share) const {
-    std::byte* own = own_part(call, share.thread);
+    std::byte* own = own_scratch(own_bytes_, own_part(call, share.thread));
     if (const int64_t first = share.first(tiles_); first < tiles_) {
       transform_tiles(winograd_kernels().from_inputs, patches_.in(call.shared, first), x_, call.x,
                       first, share.last(tiles_) - first, x_.channels());
