@@ -18,8 +18,10 @@ constexpr int64_t kManyRows = 128;
 constexpr int64_t kNarrowGroup = 256;
 // A row up to this long is one tile, so that softmax and the norms compute nothing twice.
 constexpr int64_t kLongestWholeRow = 4096;
-// Tiles this narrow let an operand that runs down the rows use whole cache lines.
-constexpr int64_t kTransposingColumns = 32;
+// A transposing tile is read in pieces of one side and written in pieces of the other. Memory
+// streams well only if both are several cache lines long.
+constexpr int64_t kTransposingSide = 128;
+constexpr int64_t kTransposingElements = kTransposingSide * kTransposingSide;
 
 // Removes and returns the innermost axis that matches, if any does.
 template <typename Match>
@@ -69,11 +71,13 @@ LoopNest::LoopNest(const Node& node) {
   columns = column.extent;
   int64_t widest =
       kind == Kind::kReduceRows && columns <= kLongestWholeRow ? columns : kTileElements;
-  if (transposing) widest = std::max(kTransposingColumns, kTileElements / rows);
+  if (transposing)
+    widest = even_cut(columns, std::max(kTransposingSide, kTransposingElements / rows));
   if (kind == Kind::kReduceColumns)
     widest = even_cut(columns, rows < kManyRows ? kNarrowGroup : kMostReducedColumns);
   tile_columns = std::max<int64_t>(std::min(columns, widest), 1);
-  int64_t tallest = tile_columns < columns && !transposing ? 1 : kTileElements / tile_columns;
+  int64_t tallest = tile_columns < columns ? 1 : kTileElements / tile_columns;
+  if (transposing) tallest = even_cut(rows, kTransposingElements / tile_columns);
   if (kind == Kind::kReduceColumns && has_wide_rows()) {
     tallest = std::min(kMostSummedRows, kColumnTileElements / tile_columns);
     // An even number of equal tiles can be shared evenly.

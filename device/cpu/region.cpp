@@ -233,8 +233,8 @@ void run_region(const Plan& plan, void* const* operands, std::byte* workspace) {
     // Whole groups go to single threads while that keeps all of them busy. They share the rest.
     // Columns are shared if they can be, as a thread's cache has the rows that it has just made.
     const int64_t groups = plan.nest.groups;
-    const bool shares_all =
-        plan.nest.kind == LoopNest::Kind::kReduceColumns && plan.chunks % share.threads == 0;
+    const bool shares_all = plan.nest.kind == LoopNest::Kind::kReduceColumns && share.threads > 1 &&
+                            plan.chunks % share.threads == 0;
     const int64_t whole =
         plan.chunks == 1 ? groups : (shares_all ? 0 : groups - groups % share.threads);
     for (int64_t group = share.first(whole), last = share.last(whole); group < last; ++group) {

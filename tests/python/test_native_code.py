@@ -128,15 +128,42 @@ def test_native_loops_give_the_interpreters_bits_from_pages_that_cannot_be_writt
     assert [i for i in SEEDS if native["digests"][i] != interpreted["digests"][i]] == []
 
 
+REFUSING_HOST = """
+import ctypes, sys
+PR_SET_MDWE = 65  # From then on, no memory of this process may become executable.
+if ctypes.CDLL(None).prctl(PR_SET_MDWE, 1, 0, 0, 0) != 0:
+    sys.exit(77)
+import mindcore
+print((mindcore.ops.ones((30, 40)) * 2).sum().asnumpy())
+"""
+
+
+def test_a_host_that_refuses_executable_memory_gets_the_interpreter():
+    run = subprocess.run([sys.executable, "-c", REFUSING_HOST], capture_output=True, check=False)
+    if run.returncode == 77:
+        pytest.skip("needs Linux 6.3")
+    assert run.stdout == b"2400.0\n", run.stderr
+
+
 def test_an_unknown_setting_is_refused():
     assert "MINDCORE_CPU_NATIVE must be 0 or 1, but is 'no'" in run_script("no").stderr
 
 
-@pytest.mark.parametrize("shape", [(4, 8), (8, 4), (3, 70), (9, 13), (37, 100), (130, 67)])
+@pytest.mark.parametrize(
+    "shape", [(4, 8), (8, 4), (3, 70), (9, 13), (37, 100), (130, 67), (300, 261)]
+)
 def test_transposing_copies(shape):
     values = np.arange(2 * np.prod(shape), dtype=np.float32).reshape(2, *shape)
     flipped = values.transpose(0, 2, 1)
     np.testing.assert_array_equal((Tensor(values).transpose(0, 2, 1) + 1).asnumpy(), flipped + 1)
+
+
+@pytest.mark.parametrize("columns", [3, 16, 64, 1100])
+@pytest.mark.parametrize("elements", [8000, 17000, 21000, 70000, 300000])
+def test_column_sums_around_the_sizes_where_chunks_and_threads_set_in(elements, columns):
+    values = np.random.default_rng(0).integers(-9, 9, (elements // columns, columns))
+    total = Tensor(values.astype(np.float32)).sum(0)
+    np.testing.assert_array_equal(total.asnumpy(), values.sum(0))
 
 
 if __name__ == "__main__":
