@@ -1,7 +1,6 @@
 #include "device/cpu/allocator.h"
 
 #include <pthread.h>
-#include <sys/mman.h>
 #include <sys/sysinfo.h>
 
 #include <algorithm>
@@ -12,6 +11,7 @@
 #include <utility>
 
 #include "device/common/status.h"
+#include "device/cpu/page_heap.h"
 
 namespace mindcore::cpu {
 namespace {
@@ -22,15 +22,17 @@ constexpr bool kCaching = false;  // Exact, fresh blocks let the sanitizer see o
 constexpr bool kCaching = true;
 #endif
 
-// From this size on, blocks come straight from the kernel, so that dropping one returns its pages.
-constexpr size_t kMappedBytes = size_t{1} << 20;
+// From this size on, blocks come from the page heap.
+constexpr size_t kMappedBytes = size_t{1} << 18;
 // What may stay cached even in a process that has never used much.
 constexpr size_t kSpareBytes = size_t{16} << 20;
 
-// Eight size classes per doubling waste at most an eighth of a block.
+// Eight size classes per doubling waste at most an eighth of a small block.
 struct SizeClass {
-  explicit SizeClass(size_t request) : bytes(request) {
-    if (!kCaching) return;
+  explicit SizeClass(size_t request)
+      : bytes(request), is_mapped(kCaching && request >= kMappedBytes) {
+    if (is_mapped) bytes = PageHeap::rounded(request);
+    if (!kCaching || is_mapped) return;
     const size_t lines = (request - 1) / MC_ALIGNMENT;
     const size_t shift = std::max<size_t>(std::bit_width(lines), 4) - 4;
     index = shift * 8 + (lines >> shift);
@@ -38,30 +40,12 @@ struct SizeClass {
   }
   size_t index = 0;
   size_t bytes;
+  bool is_mapped;
 };
 
 size_t machine_bytes() {
   struct sysinfo info {};
   return sysinfo(&info) == 0 ? (info.totalram + info.totalswap) * info.mem_unit : SIZE_MAX;
-}
-
-void* take_from_system(size_t bytes) {
-  if (!kCaching || bytes < kMappedBytes) {
-    void* block = nullptr;
-    return posix_memalign(&block, MC_ALIGNMENT, bytes) == 0 ? block : nullptr;
-  }
-  void* block = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (block == MAP_FAILED) return nullptr;
-  madvise(block, bytes, MADV_HUGEPAGE);
-  return block;
-}
-
-void return_to_system(void* block, size_t bytes) {
-  if (!kCaching || bytes < kMappedBytes) {
-    std::free(block);
-  } else {
-    munmap(block, bytes);
-  }
 }
 
 class Cache {
@@ -77,40 +61,38 @@ class Cache {
 
   void* take(const SizeClass& size) {
     const std::lock_guard lock(mutex_);
-    Shelf& shelf = shelves_.at(size.index);
-    shelf.block_bytes = size.bytes;
-    shelf.last_use = ++clock_;
-    void* block = pop(shelf);
+    void* block = take_cached(size);
     if (block == nullptr) {
       // Hold at most half as much again as the program has needed at once.
       const size_t needed = live_bytes_ + size.bytes;
       const size_t peak = std::max(peak_bytes_, needed);
       trim_to(peak + peak / 2 + kSpareBytes - needed);
-      block = take_from_system(size.bytes);
+      block = take_new(size);
     }
     if (block == nullptr) {
       trim_to(0);
-      block = take_from_system(size.bytes);
+      block = take_new(size);
     }
     if (block == nullptr) return nullptr;
     peak_bytes_ = std::max(peak_bytes_, live_bytes_ += size.bytes);
     shown_live_peak_ = std::max(shown_live_peak_, live_bytes_);
-    shown_held_peak_ = std::max(shown_held_peak_, live_bytes_ + cached_bytes_);
+    shown_held_peak_ = std::max(shown_held_peak_, live_bytes_ + cached_bytes());
     return block;
   }
 
   void give_back(void* block, const SizeClass& size) {
     const std::lock_guard lock(mutex_);
     live_bytes_ -= size.bytes;
-    if (!kCaching) return return_to_system(block, size.bytes);
+    if (!kCaching) return std::free(block);
+    if (size.is_mapped) return heap_.give_back(block, size.bytes);
     *static_cast<void**>(block) = std::exchange(shelves_[size.index].first, block);
-    cached_bytes_ += size.bytes;
+    shelved_bytes_ += size.bytes;
   }
 
   void describe(McMemoryStatistics& statistics) {
     const std::lock_guard lock(mutex_);
     statistics.allocated_bytes = live_bytes_;
-    statistics.reserved_bytes = live_bytes_ + cached_bytes_;
+    statistics.reserved_bytes = live_bytes_ + cached_bytes();
     statistics.peak_allocated_bytes = shown_live_peak_;
     statistics.peak_reserved_bytes = shown_held_peak_;
   }
@@ -118,7 +100,7 @@ class Cache {
   void reset_peaks(uint32_t peaks) {
     const std::lock_guard lock(mutex_);
     if ((peaks & MC_PEAK_ALLOCATED) != 0) shown_live_peak_ = live_bytes_;
-    if ((peaks & MC_PEAK_RESERVED) != 0) shown_held_peak_ = live_bytes_ + cached_bytes_;
+    if ((peaks & MC_PEAK_RESERVED) != 0) shown_held_peak_ = live_bytes_ + cached_bytes();
   }
 
   void clear() {
@@ -136,26 +118,43 @@ class Cache {
 
   void* pop(Shelf& shelf) {
     if (shelf.first == nullptr) return nullptr;
-    cached_bytes_ -= shelf.block_bytes;
+    shelved_bytes_ -= shelf.block_bytes;
     return std::exchange(shelf.first, *static_cast<void**>(shelf.first));
   }
 
+  size_t cached_bytes() const { return shelved_bytes_ + heap_.idle_bytes(); }
+
+  void* take_cached(const SizeClass& size) {
+    if (size.is_mapped) return heap_.take(size.bytes);
+    Shelf& shelf = shelves_.at(size.index);
+    shelf.block_bytes = size.bytes;
+    shelf.last_use = ++clock_;
+    return pop(shelf);
+  }
+
+  void* take_new(const SizeClass& size) {
+    if (size.is_mapped) return heap_.grow(size.bytes) ? heap_.take(size.bytes) : nullptr;
+    void* block = nullptr;
+    return posix_memalign(&block, MC_ALIGNMENT, size.bytes) == 0 ? block : nullptr;
+  }
+
   void trim_to(size_t bytes) {
-    while (cached_bytes_ > bytes) {
+    while (cached_bytes() > bytes && heap_.idle_bytes() > 0) heap_.unmap_smallest_gap();
+    while (shelved_bytes_ > bytes) {
       Shelf& stalest = *std::ranges::min_element(shelves_, {}, [](const Shelf& shelf) {
         return shelf.first == nullptr ? UINT64_MAX : shelf.last_use;
       });
-      while (cached_bytes_ > bytes && stalest.first != nullptr)
-        return_to_system(pop(stalest), stalest.block_bytes);
+      while (shelved_bytes_ > bytes && stalest.first != nullptr) std::free(pop(stalest));
     }
   }
 
   std::mutex mutex_;
-  std::array<Shelf, 512> shelves_;
+  std::array<Shelf, 96> shelves_;
+  PageHeap heap_;
   uint64_t clock_ = 0;
   size_t live_bytes_ = 0;
   size_t peak_bytes_ = 0;
-  size_t cached_bytes_ = 0;
+  size_t shelved_bytes_ = 0;
   // Users may reset these, which must not change how much is cached.
   size_t shown_live_peak_ = 0;
   size_t shown_held_peak_ = 0;
