@@ -47,6 +47,31 @@ int64_t even_cut(int64_t columns, int64_t widest) {
   return ceil_div(columns, pieces * kLine) * kLine;
 }
 
+void size_tiles(LoopNest& nest, bool transposing) {
+  const int64_t rows = nest.rows;
+  const int64_t columns = nest.columns;
+  const bool sums_columns = nest.kind == LoopNest::Kind::kReduceColumns;
+  int64_t widest = kTileElements;
+  if (transposing) {
+    widest = even_cut(columns, std::max(kTransposingSide, kTransposingElements / rows));
+  } else if (sums_columns) {
+    widest = even_cut(columns, rows < kManyRows ? kNarrowGroup : kMostReducedColumns);
+  } else if (nest.kind == LoopNest::Kind::kReduceRows && columns <= kLongestWholeRow) {
+    widest = columns;
+  }
+  nest.tile_columns = std::max<int64_t>(std::min(columns, widest), 1);
+
+  int64_t tallest = nest.tile_columns < columns ? 1 : kTileElements / nest.tile_columns;
+  if (transposing) {
+    tallest = even_cut(rows, kTransposingElements / nest.tile_columns);
+  } else if (sums_columns && nest.has_wide_rows()) {
+    tallest = std::min(kMostSummedRows, kColumnTileElements / nest.tile_columns);
+    // An even number of equal tiles can be shared evenly.
+    if (rows > tallest) tallest = ceil_div(rows, 2 * ceil_div(rows, 2 * tallest));
+  }
+  nest.tile_rows = std::max<int64_t>(std::min(rows, tallest), 1);
+}
+
 }  // namespace
 
 LoopNest::LoopNest(const Node& node) {
@@ -69,21 +94,7 @@ LoopNest::LoopNest(const Node& node) {
   if (reduces) kind = column.reduced ? Kind::kReduceRows : Kind::kReduceColumns;
   rows = row.extent;
   columns = column.extent;
-  int64_t widest =
-      kind == Kind::kReduceRows && columns <= kLongestWholeRow ? columns : kTileElements;
-  if (transposing)
-    widest = even_cut(columns, std::max(kTransposingSide, kTransposingElements / rows));
-  if (kind == Kind::kReduceColumns)
-    widest = even_cut(columns, rows < kManyRows ? kNarrowGroup : kMostReducedColumns);
-  tile_columns = std::max<int64_t>(std::min(columns, widest), 1);
-  int64_t tallest = tile_columns < columns ? 1 : kTileElements / tile_columns;
-  if (transposing) tallest = even_cut(rows, kTransposingElements / tile_columns);
-  if (kind == Kind::kReduceColumns && has_wide_rows()) {
-    tallest = std::min(kMostSummedRows, kColumnTileElements / tile_columns);
-    // An even number of equal tiles can be shared evenly.
-    if (rows > tallest) tallest = ceil_div(rows, 2 * ceil_div(rows, 2 * tallest));
-  }
-  tile_rows = std::max<int64_t>(std::min(rows, tallest), 1);
+  size_tiles(*this, transposing);
 
   accesses.resize(operands.size());
   const auto add_loop = [&](const Axis& axis, int64_t stride) {

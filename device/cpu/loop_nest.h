@@ -1,4 +1,4 @@
-// Cuts a region's iteration space into two-dimensional tiles that fit the first-level cache.
+// Cuts a region's iteration space into two-dimensional tiles that fit the inner caches.
 //
 // The tiles that feed the same reduction results form a group. Within a tile, one direction is
 // reduced and the other is kept; a position along the kept one is a lane. In a map, nothing is

@@ -185,8 +185,9 @@ class RunCompiler {
 
 Steps with_native_runs(Survey& survey, Steps steps, const Steps& coming_stores) {
   // One loop does all the stores that it can, so that none precedes a loop's reading of an input.
-  std::ranges::stable_partition(
-      steps, [&](const Step& step) { return step.kind != Kind::kStore || survey.is_native(step); });
+  std::stable_partition(steps.begin(), steps.end(), [&](const Step& step) {
+    return step.kind != Kind::kStore || survey.is_native(step);
+  });
   Steps result;
   Steps run;
   const auto end_run = [&] {

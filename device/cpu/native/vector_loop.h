@@ -49,6 +49,7 @@ struct VectorInstruction {
   int32_t stream = -1;
   bool bytes = false;  // the stream's elements are bytes, each of which has a lane
 
+  // NOLINTNEXTLINE(modernize-use-nullptr): it mistakes the 0 that orderings are compared with
   auto operator<=>(const VectorInstruction&) const = default;
 };
 using VectorLoop = std::vector<VectorInstruction>;
