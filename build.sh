@@ -9,8 +9,9 @@ Usage: bash build.sh [OPTIONS] [ACTION [ARGUMENTS]]
 Without an action, writes a wheel to build/package.
 
 Options:
-  -e cpu|gpu        the device to build for and to run on (default: cpu). gpu is NVIDIA's, and
-                    its wheel has the CPU's back end too
+  -e DEVICE         cpu (the default), gpu (NVIDIA's), ascend, musa or mncore: the device to
+                    build for and to run on. Every wheel has the CPU's back end too. all builds
+                    every back end, but gpu only where the CUDA Toolkit is, and runs on the CPU
   -j N              compile N files at once (default: one for each CPU)
   --debug           no optimization, with debug information
   --asan            with AddressSanitizer and UndefinedBehaviorSanitizer
@@ -22,8 +23,8 @@ Options:
 Actions. Each installs the system packages (with apt) and the Python packages (into .venv)
 that it lacks, and says which. All but --lint then build the wheel and install it into .venv.
   --example [ARGUMENTS]           train LeNet on Fashion-MNIST; takes --data FOLDER
-  --test [-- ARGUMENTS]           run the C++ and Python tests; arguments go to pytest. With the
-                                  CUDA Toolkit and no -e cpu, also the GPU's against test doubles
+  --test [-- ARGUMENTS]           run the C++ and Python tests; arguments go to pytest. Without
+                                  -e, every back end is built, and tested against test doubles
   --test-external [-- ARGUMENTS]  compare results with MindSpore and PyTorch
   --benchmark [ARGUMENTS]         time mindcore beside PyTorch, JAX, MindSpore and ONNX Runtime;
                                   with no arguments, also the compiler on large graphs and
@@ -37,6 +38,7 @@ TEXT
 root=$(CDPATH='' cd -- "$(dirname -- "$(readlink -f -- "${BASH_SOURCE[0]}")")" && pwd -P)
 source "$root/scripts/setup.sh"
 source "$root/scripts/gpu.sh"
+source "$root/scripts/back_ends.sh"
 source "$root/scripts/lint.sh"
 
 action=build
@@ -54,7 +56,8 @@ parse_options() {
     case $1 in
       -e)
         target=${2-}
-        [[ $target == [cg]pu ]] || fail "-e must be followed by cpu or gpu, but got '$target'"
+        [[ $target =~ ^(cpu|gpu|ascend|musa|mncore|all)$ ]] ||
+          fail "-e must be followed by cpu, gpu, ascend, musa, mncore or all, but got '$target'"
         shift
         ;;
       -j*)
@@ -118,7 +121,7 @@ build_wheel() {
     "$python" -m build --wheel --no-isolation --outdir "$unrepaired" \
     -Cbuild-dir="$(build_tree)" -Ccmake.build-type="$build_type" -Cinstall.strip="$strip" \
     -Ccmake.define.MINDCORE_ASAN="$asan" -Ccmake.define.MINDCORE_WITH_ONEDNN="$onednn" \
-    -Ccmake.define.MINDCORE_WITH_MPI="$mpi" -Ccmake.define.MINDCORE_WITH_GPU="$gpu" \
+    -Ccmake.define.MINDCORE_WITH_MPI="$mpi" "${back_end_options[@]/#/-Ccmake.define.}" \
     -Ccmake.define.MINDCORE_BUILD_TESTS="$tests" "$root"
 
   say "Bundling shared libraries"
@@ -180,13 +183,17 @@ run_test() {
   say "Running the Python tests"
   # A sanitizer ends the process, and its report would be lost in a capture of descriptors.
   [[ $asan == OFF ]] || arguments=(--capture=sys "${arguments[@]}")
-  local folders="tests/python tests/gpu"
+  local name folders=(tests/python) settings=("${back_end_options[@]}")
   # The doubles check memory through a sanitizer's hooks, so they cannot run beside one.
-  [[ $target != cpu && $asan == OFF ]] || folders=tests/python
-  MINDCORE_WHEEL=$wheel MINDCORE_WITH_GPU=$gpu MINDCORE_WITH_MPI=$mpi \
-    MINDCORE_GPU_DOUBLES=$root/$(build_tree)/gpu_doubles \
-    with_runtime "$python" -m pytest -o testpaths="$folders" "${arguments[@]}"
-  [[ $device == CPU ]] || test_on_gpu
+  if [[ $asan == OFF ]]; then
+    for name in "${back_ends[@]}"; do
+      [[ ! -d tests/$name ]] || folders+=("tests/$name")
+      settings+=("MINDCORE_${name^^}_DOUBLES=$root/$(build_tree)/${name}_doubles")
+    done
+  fi
+  with_runtime env MINDCORE_WHEEL="$wheel" MINDCORE_WITH_MPI="$mpi" "${settings[@]}" \
+    "$python" -m pytest -o testpaths="${folders[*]}" "${arguments[@]}"
+  [[ $device != GPU ]] || test_on_gpu
 }
 
 test_on_gpu() {
@@ -244,16 +251,7 @@ run_benchmark() {
 }
 
 parse_options "$@"
-device=CPU
-gpu=OFF
-if [[ $target == gpu ]]; then
-  [[ $action != test-external ]] || fail "--test-external runs only on the CPU"
-  device=GPU
-  gpu=ON
-elif [[ -z $target && $asan == OFF && ($action == test || $action == lint) ]] && find_toolkit; then
-  gpu=ON # Its tests and linters need no GPU.
-fi
-[[ $gpu == OFF ]] || require_toolkit
+choose_back_ends
 build_packages=(g++ cmake ninja-build libeigen3-dev python3-dev python3-venv)
 [[ $(uname -m) != x86_64 ]] || build_packages+=(libxbyak-dev)
 [[ $onednn == OFF ]] || build_packages+=(libdnnl-dev)

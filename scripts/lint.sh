@@ -31,9 +31,8 @@ check_cpp_format() {
 
 # clang-tidy needs only the compile commands, so this tree is configured and never built.
 run_clang_tidy() {
-  [[ $gpu == ON ]] || say "Leaving out the GPU back end, which needs the CUDA Toolkit and no -e cpu"
   quietly cmake -S . -B build/cmake/lint -G Ninja -DPython_EXECUTABLE="$python" \
     -DMINDCORE_BUILD_TESTS=ON -DMINDCORE_WITH_ONEDNN="$onednn" -DMINDCORE_WITH_MPI="$mpi" \
-    -DMINDCORE_WITH_GPU="$gpu"
+    "${back_end_options[@]/#/-D}"
   "$python" scripts/clang_tidy.py --jobs "$jobs" build/cmake/lint
 }

@@ -69,7 +69,11 @@ def test_the_wheel_holds_sources_types_and_binaries():
         *(f"mindcore/{Path(module.__file__).name}" for module in (mindcore._C, mindcore._data)),
         "mindcore/plugins/libmindcore_cpu.so",
         *(["mindcore/plugins/mindcore_mpi.so"] if HAS_MPI else []),
-        *(["mindcore/plugins/libmindcore_gpu.so"] if HAS_GPU else []),
+        *(
+            f"mindcore/plugins/libmindcore_{name.lower()}.so"
+            for name in ("GPU", "ASCEND", "MUSA")
+            if os.environ.get(f"MINDCORE_WITH_{name}") == "ON"
+        ),
     ]
     assert sorted(names) == sorted([str(path.relative_to(source)) for path in texts] + binaries)
     with zipfile.ZipFile(WHEEL) as wheel:
@@ -127,8 +131,10 @@ def test_help_and_the_docs_name_the_same_options(build):
     ("arguments", "message"),
     [
         ("--fast", "unknown option '--fast'"),
-        ("-e tpu", "cpu or gpu, but got 'tpu'"),
-        ("-e", "cpu or gpu, but got ''"),
+        ("-e tpu", "mncore or all, but got 'tpu'"),
+        ("-e", "mncore or all, but got ''"),
+        ("-e ascend", "these sources have no device/ascend"),
+        ("-e musa --benchmark", "runs only on the CPU and on NVIDIA's GPUs"),
         ("-e gpu --test-external", "runs only on the CPU"),
         ("-j", "-j needs a number"),
         ("-j 0", "but got '0'"),
