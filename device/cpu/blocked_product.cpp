@@ -142,9 +142,15 @@ BlockedProduct::BlockedProduct(ProductShape shape)
   share_out(
       static_cast<int64_t>(std::clamp<double>(work / kLeastWorkPerThread, 1, thread_count())));
   depth_.choose_block(depth_.largest_part() <= kMostDepth ? kMostDepth : kUsualDepth);
-  columns_.choose_block(std::min(kMostColumns, floats_in_half_the_cache() / depth_.block));
+  const Walk::Axis across = shape_.a.columns.innermost();
+  if (shape_.a.columns.is_even()) a_step_ = across.stride;
+  // Few rows are cheap to read again, and small blocks of b are fetched in better time.
+  int64_t block_floats = floats_in_half_the_cache();
+  if (across.stride <= 16)
+    block_floats = std::min(block_floats, std::max<int64_t>(rows_.largest_part(), 128) * 128);
+  columns_.choose_block(std::min(kMostColumns, block_floats / depth_.block));
   // Columns that are a cache line or more apart would not stay in the cache from panel to panel.
-  packs_a_ = shape_.a.rows.innermost().stride == 1 && shape_.a.columns.innermost().stride > 16 &&
+  packs_a_ = shape_.a.rows.innermost().stride == 1 && across.stride > 16 &&
              columns_.block > 2 * columns_.unit;
 
   panel_pitch_ = uncolliding_pitch(depth_.block * columns_.unit);
@@ -260,6 +266,7 @@ class BlockedProduct::Task {
         .accumulates = depth.first > depth_.first || shape_.overlapping_rows > 0,
         .bias = operands_.bias != nullptr && depth.first == 0 ? operands_.bias + columns.first
                                                               : nullptr,
+        .a_step = plan_.packs_a_ ? kTileRows : plan_.a_step_,
         .lookaheads = lookaheads};
     if (next.columns.count > 0) {
       lookaheads[1] = look_ahead_to(operands_.b, shape_.b, next.depth, next.columns,

@@ -83,6 +83,7 @@ class BlockedProduct {
   Cut columns_;
   Cut depth_;
   int64_t threads_ = 1;
+  int64_t a_step_ = 0;
   bool packs_a_ = false;
   int64_t panel_pitch_;
   int64_t strip_pitch_;

@@ -26,31 +26,42 @@ ProductShape shape_of(const Node& node) {
   return shape;
 }
 
-// A vector that meets the dense lines of a matrix. Memory sets the pace, so nothing is packed.
-std::optional<Kernel> dot_products(const Node& node, const ProductShape& shape) {
+// A dense vector that meets a matrix with dense rows or columns. Memory sets the pace, so nothing
+// is packed.
+std::optional<Kernel> vector_products(const Node& node, const ProductShape& shape) {
+  constexpr int64_t kLongestRunningSum = 1 << 14;  // Beyond it, blocks keep more digits.
   const bool a_is_vector = shape.a.rows.size() == 1;
-  const Walk lines = a_is_vector ? shape.b.columns : shape.a.rows;
-  const int64_t depth = shape.a.columns.size();
+  const Walk& along_vector = a_is_vector ? shape.a.columns : shape.b.rows;
+  const Walk& lines = a_is_vector ? shape.b.columns : shape.a.rows;
+  const int64_t depth = along_vector.size();
+  const int64_t count = lines.size();
+  const int64_t pitch = lines.innermost().stride;
+  const int64_t step = (a_is_vector ? shape.b.rows : shape.a.columns).innermost().stride;
+  const bool takes_dots = step == 1 && depth >= tile_kernels().panel_width;
   if ((!a_is_vector && shape.b.columns.size() > 1) || !lines.is_even() ||
-      depth < tile_kernels().panel_width || shape.a.columns.innermost().stride != 1 ||
-      shape.b.rows.innermost().stride != 1) {
+      along_vector.innermost().stride != 1 ||
+      !(takes_dots || (pitch == 1 && depth <= kLongestRunningSum))) {
     return std::nullopt;
   }
-  constexpr int64_t kLinesPerTask = 16;
-  const int64_t count = lines.size();
-  const int64_t tasks = ceil_div(count, kLinesPerTask);
-  const int64_t pitch = lines.innermost().stride;
+  const int64_t per_task =
+      takes_dots ? 16 : std::clamp<int64_t>(ceil_div(count, 16 * thread_count()) * 16, 128, 4096);
+  const int64_t tasks = ceil_div(count, per_task);
   return Kernel{[=, output = node.inputs.size()](void* const* operands, std::byte*) {
-    parallel_for(shape.c.batches.size() * tasks, kLinesPerTask * depth, [&](int64_t task, int) {
+    const int64_t cost = std::min(count, per_task) * depth;
+    parallel_for(shape.c.batches.size() * tasks, cost, [&](int64_t task, int) {
       const int64_t batch = task / tasks;
-      const int64_t first = task % tasks * kLinesPerTask;
-      const int64_t rows = std::min(kLinesPerTask, count - first);
+      const int64_t first = task % tasks * per_task;
+      const int64_t results = std::min(per_task, count - first);
       const float* a = static_cast<float*>(operands[0]) + shape.a.batches.offset(batch);
       const float* b = static_cast<float*>(operands[1]) + shape.b.batches.offset(batch);
+      const float* matrix = (a_is_vector ? b : a) + first * pitch;
       float* out = static_cast<float*>(operands[output]) + batch * count + first;
-      tile_kernels().dot_rows(out, (a_is_vector ? b : a) + first * pitch, pitch,
-                              a_is_vector ? a : b, rows, depth);
-      for (int64_t i = 0; output == 3 && i < rows; ++i)
+      if (takes_dots) {
+        tile_kernels().dot_rows(out, matrix, pitch, a_is_vector ? a : b, results, depth);
+      } else {
+        tile_kernels().sum_rows(out, matrix, step, a_is_vector ? a : b, depth, results);
+      }
+      for (int64_t i = 0; output == 3 && i < results; ++i)
         out[i] += static_cast<float*>(operands[2])[a_is_vector ? first + i : 0];
     });
   }};
@@ -58,7 +69,7 @@ std::optional<Kernel> dot_products(const Node& node, const ProductShape& shape) 
 
 Kernel matmul_kernel(const Node& node) {
   const ProductShape shape = shape_of(node);
-  if (std::optional<Kernel> kernel = dot_products(node, shape)) return *kernel;
+  if (std::optional<Kernel> kernel = vector_products(node, shape)) return *kernel;
   const BlockedProduct product(shape);
   return {[product, output = node.inputs.size()](void* const* operands, std::byte* workspace) {
             product(static_cast<float*>(operands[0]), static_cast<float*>(operands[1]),

@@ -64,24 +64,30 @@ class Squares {
   int64_t across_;
 };
 
-// A piece of the workspace with a matrix for each point, in panels.
+enum class Form : uint8_t { kPanels, kDenseRows };
+
+// A piece of the workspace with a matrix for each point.
 struct Stack {
   Stack() = default;
-  Stack(WorkspaceLayout& layout, int64_t rows, int64_t columns)
-      : panel_pitch(uncolliding_pitch(rows * panel_width())),
-        point_pitch(uncolliding_pitch(ceil_div(columns, panel_width()) * panel_pitch)),
-        offset(layout.reserve(kPoints * point_pitch * mc_item_size(MC_FLOAT32))),
-        row_offsets(offsets({{rows, panel_width()}})),
-        column_offsets(
-            offsets({{ceil_div(columns, panel_width()), panel_pitch}, {panel_width(), 1}})) {}
+  Stack(WorkspaceLayout& layout, Form form, int64_t rows, int64_t columns) {
+    const int64_t width = panel_width();
+    const int64_t panels = ceil_div(columns, width);
+    const bool is_dense = form == Form::kDenseRows;
+    row_pitch = is_dense ? panels * width : width;
+    panel_pitch = is_dense ? width : uncolliding_pitch(rows * width);
+    point_pitch = uncolliding_pitch(is_dense ? rows * row_pitch : panels * panel_pitch);
+    offset = layout.reserve(kPoints * point_pitch * mc_item_size(MC_FLOAT32));
+    row_offsets = offsets({{rows, row_pitch}});
+    column_offsets = offsets({{panels, panel_pitch}, {width, 1}});
+  }
 
   // From this row and column on. The column starts a panel.
   PointMatrices in(std::byte* workspace, int64_t row = 0, int64_t column = 0) const {
-    return {
-        reinterpret_cast<float*>(workspace + offset) + row_offsets[row] + column_offsets[column],
-        point_pitch, panel_pitch};
+    auto* data = reinterpret_cast<float*>(workspace + offset);
+    return {data + row_offsets[row] + column_offsets[column], point_pitch, panel_pitch, row_pitch};
   }
 
+  int64_t row_pitch = 0;
   int64_t panel_pitch = 0;
   int64_t point_pitch = 0;
   int64_t offset = 0;
@@ -89,26 +95,9 @@ struct Stack {
   Sizes column_offsets;
 };
 
-// The same for results, whose rows are dense.
-struct Sums {
-  Sums() = default;
-  Sums(WorkspaceLayout& layout, int64_t rows, int64_t columns)
-      : row_pitch(columns),
-        point_pitch(uncolliding_pitch(rows * columns)),
-        offset(layout.reserve(kPoints * point_pitch * mc_item_size(MC_FLOAT32))),
-        row_offsets(offsets({{rows, row_pitch}})) {}
-
-  float* in(std::byte* workspace) const { return reinterpret_cast<float*>(workspace + offset); }
-
-  int64_t row_pitch = 0;
-  int64_t point_pitch = 0;
-  int64_t offset = 0;
-  Sizes row_offsets;
-};
-
 // `product` describes the first point, but for `b` and the rows of `c`.
 inline void multiply_points(BlockProduct product, int64_t a_pitch, PointMatrices b,
-                            const Sums& sums, Lookahead lookahead) {
+                            const Stack& sums, Lookahead lookahead) {
   product.lookaheads = {&lookahead, lookahead.runs > 0 ? 1U : 0U};
   product.b = {b.data, b.panel_pitch};
   product.c_rows = sums.row_offsets.data();
@@ -124,7 +113,7 @@ using TileTransform = decltype(WinogradKernels::from_inputs);
 
 inline void transform_tiles(TileTransform transform, PointMatrices to, const Squares& squares,
                             float* image, int64_t first, int64_t count, int64_t channels) {
-  for (int64_t i = 0; i < count; ++i, to.data += panel_width())
+  for (int64_t i = 0; i < count; ++i, to.data += to.row_pitch)
     transform(to, squares.at(image, first + i), channels);
 }
 

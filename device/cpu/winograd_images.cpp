@@ -26,16 +26,16 @@ class ImageWinograd {
       tile_block_ = tiles_;
       column_block_ = kColumnsPerThread;
       depth_block_ = even_block(in, kDepthOfOwnFilters, std::max(panel_width(), kFiltersAtOnce));
-      patches_ = Stack(shared, tiles_, in);
-      filters_ = Stack(own, depth_block_, column_block_);
+      patches_ = Stack(shared, Form::kDenseRows, tiles_, in);
+      filters_ = Stack(own, Form::kPanels, depth_block_, column_block_);
     } else {
       tile_block_ = even_block(ceil_div(tiles_, threads_), kOwnTiles, kTileRows);
       column_block_ = even_block(out, kColumnsOfOwnTiles, panel_width());
       depth_block_ = even_block(in, kMostDepth, panel_width());
-      patches_ = Stack(own, tile_block_, in);
-      filters_ = Stack(shared, in, out);
+      patches_ = Stack(own, Form::kDenseRows, tile_block_, in);
+      filters_ = Stack(shared, Form::kPanels, in, out);
     }
-    sums_ = Sums(own, tile_block_, column_block_);
+    sums_ = Stack(own, Form::kDenseRows, tile_block_, column_block_);
     packed_at_ = own.reserve(kFiltersAtOnce * kTaps * panel_width() * mc_item_size(MC_FLOAT32));
     shared_bytes_ = shared.size();
     own_bytes_ = own.size();
@@ -146,8 +146,9 @@ class ImageWinograd {
            .columns = columns,
            .depth = depth,
            .a = {patches.data, patches_.row_offsets.data(), patches_.column_offsets.data()},
-           .c = sums_.in(own),
-           .accumulates = k > 0},
+           .c = sums_.in(own).data,
+           .accumulates = k > 0,
+           .a_step = 1},
           patches.point_pitch,
           shares_tiles_ ? filters_.in(own) : filters_.in(call.shared, k, column), sums_,
           shares_tiles_ ? filters_after(call, k, column, tiles) : Lookahead{});
@@ -155,7 +156,7 @@ class ImageWinograd {
     bool is_finite = true;
     for (int64_t i = 0; i < count; ++i) {
       is_finite &= winograd_kernels().to_outputs(
-          out_.at(call.out + column, first + i), sums_.in(own) + sums_.row_offsets[i],
+          out_.at(call.out + column, first + i), sums_.in(own).data + sums_.row_offsets[i],
           sums_.point_pitch, sums_.row_pitch, call.bias == nullptr ? nullptr : call.bias + column,
           columns);
     }
@@ -176,7 +177,7 @@ class ImageWinograd {
   int64_t depth_block_;
   Stack patches_;
   Stack filters_;
-  Sums sums_;
+  Stack sums_;
   int64_t packed_at_;
   int64_t shared_bytes_;
   int64_t own_bytes_;

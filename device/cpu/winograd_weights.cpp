@@ -21,16 +21,16 @@ class WeightWinograd {
       tile_block_ = even_block(tiles_, kMostDepth, 1);
       column_block_ = kColumnsPerThread;
       row_block_ = kTileRows * panel_width() / 2;
-      patches_ = Stack(shared, tiles_, x_.channels());
-      cotangents_ = Stack(own, tiles_, column_block_);
+      patches_ = Stack(shared, Form::kPanels, tiles_, x_.channels());
+      cotangents_ = Stack(own, Form::kPanels, tiles_, column_block_);
     } else {
       tile_block_ = even_block(ceil_div(tiles_, threads_), kOwnTiles, 1);
       column_block_ = ceil_div(y_.channels(), panel_width()) * panel_width();
       row_block_ = x_.channels();
-      patches_ = Stack(own, tile_block_, x_.channels());
-      cotangents_ = Stack(own, tile_block_, y_.channels());
+      patches_ = Stack(own, Form::kPanels, tile_block_, x_.channels());
+      cotangents_ = Stack(own, Form::kPanels, tile_block_, y_.channels());
     }
-    sums_ = Sums(own, row_block_, column_block_);
+    sums_ = Stack(own, Form::kDenseRows, row_block_, column_block_);
     packed_at_ = own.reserve(kFiltersAtOnce * kTaps * panel_width() * mc_item_size(MC_FLOAT32));
     shared_bytes_ = shared.size();
     own_bytes_ = own.size();
@@ -90,7 +90,7 @@ class WeightWinograd {
                               kPoints * count_tiles(rows, columns)));
         }
         for (int64_t j = 0; j < columns; j += panel_width()) {
-          is_finite &= write_filters(call, own, sums_.in(own) + j, row, rows, column + j);
+          is_finite &= write_filters(call, own, sums_.in(own).data + j, row, rows, column + j);
         }
       }
     }
@@ -100,7 +100,8 @@ class WeightWinograd {
   bool run_by_tiles(const Call& call, Share share) const {
     std::byte* own = own_part(call, share.thread);
     const int64_t start = share.first(tiles_);
-    if (start == share.last(tiles_)) std::fill_n(sums_.in(own), kPoints * sums_.point_pitch, 0);
+    if (start == share.last(tiles_))
+      std::fill_n(sums_.in(own).data, kPoints * sums_.point_pitch, 0);
     for (int64_t first = start; first < share.last(tiles_); first += tile_block_) {
       const int64_t count = std::min(tile_block_, share.last(tiles_) - first);
       transform_tiles(winograd_kernels().from_inputs, patches_.in(own), x_, call.x, first, count,
@@ -118,7 +119,7 @@ class WeightWinograd {
     const int64_t row = share.first(x_.channels());
     const int64_t rows = share.last(x_.channels()) - row;
     const auto sums_of = [&](int64_t thread) {
-      return sums_.in(own_part(call, thread)) + row * sums_.row_pitch;
+      return sums_.in(own_part(call, thread)).data + row * sums_.row_pitch;
     };
     for (int64_t thread = 1; thread < share.threads; ++thread) {
       for (int64_t point = 0; point < kPoints; ++point) {
@@ -138,7 +139,8 @@ class WeightWinograd {
   void multiply(PointMatrices patches, PointMatrices cotangents, std::byte* own,
                 BlockProduct product, Lookahead later = {}) const {
     product.a = {patches.data, patches_.column_offsets.data(), patches_.row_offsets.data()};
-    product.c = sums_.in(own);
+    product.a_step = panel_width();
+    product.c = sums_.in(own).data;
     multiply_points(product, patches.point_pitch, cotangents, sums_, later);
   }
 
@@ -169,7 +171,7 @@ class WeightWinograd {
   int64_t row_block_;
   Stack patches_;
   Stack cotangents_;
-  Sums sums_;
+  Stack sums_;
   int64_t packed_at_;
   int64_t shared_bytes_;
   int64_t own_bytes_;

@@ -18,34 +18,36 @@ void fetch_some(Lookahead& ahead) {
   }
 }
 
-template <int64_t kRows, int64_t kVectors>
-[[gnu::always_inline]] inline void multiply_tile(const BlockProduct& product, int64_t row,
+// Where the rows of one tile after another start.
+template <int64_t kRows>
+struct TileRows {
+  const float* a[kRows];
+  float* c[kRows];
+};
+
+template <int64_t kVectors, int64_t kStep, int64_t kRows>
+[[gnu::always_inline]] inline void multiply_tile(const BlockProduct& product,
+                                                 const TileRows<kRows>& rows, const float* b,
                                                  int64_t column, int64_t columns) {
   for (Lookahead& ahead : product.lookaheads) fetch_some(ahead);
-  const float* a[kRows];
-  unrolled<kRows>([&](auto i) { a[i] = product.a.data + product.a.rows[row + i]; });
-  const float* b = product.b.data + column / kPanelWidth * product.b.pitch;
-  unrolled<kRows>(
-      [&](auto i) { __builtin_prefetch(product.c + product.c_rows[row + i] + column); });
+  unrolled<kRows>([&](auto i) { __builtin_prefetch(rows.c[i] + column); });
 
   Vector sums[kRows][kVectors] = {};
-  const int64_t* step = product.a.columns;
+  const int64_t* const offsets = product.a.columns;
+  const int64_t depth = product.depth;
 #pragma GCC unroll 4
-  for (const int64_t* end = step + product.depth; step != end; ++step, b += kPanelWidth) {
+  for (int64_t k = 0; k < depth; ++k, b += kPanelWidth) {
     Vector right[kVectors];
     unrolled<kVectors>([&](auto j) { right[j] = load(b + j * kWidth); });
-    unrolled<kRows>([&, offset = *step](auto i) {
-      const Vector left = splat(a[i][offset]);
+    unrolled<kRows>([&, offset = kStep == 0 ? offsets[k] : k * kStep](auto i) {
+      const Vector left = splat(rows.a[i][offset]);
       unrolled<kVectors>([&](auto j) { sums[i][j] += left * right[j]; });
     });
   }
 
-  // Copies, because a store could change the product for all that the compiler knows.
-  float* const c = product.c + column;
-  const int64_t* const c_rows = product.c_rows + row;
   const auto finish = [&](const auto& addend) {
     unrolled<kRows>([&](auto i) {
-      float* out = c + c_rows[i];
+      float* out = rows.c[i] + column;
       unrolled<kVectors>([&](auto j) {
         const int64_t count = j + 1 < kVectors ? kWidth : columns - j * kWidth;
         store(out + j * kWidth, addend(sums[i][j], out, j * kWidth, count), count);
@@ -65,21 +67,36 @@ template <int64_t kRows, int64_t kVectors>
   }
 }
 
-template <int64_t kRows>
+template <int64_t kRows, int64_t kStep = 0>
 [[gnu::flatten, gnu::noinline]] void multiply_rows(const BlockProduct& product, int64_t row) {
+  TileRows<kRows> rows;
+  unrolled<kRows>([&](auto i) {
+    rows.a[i] = product.a.data + product.a.rows[row + i] + (kStep == 0 ? 0 : product.a.columns[0]);
+    rows.c[i] = product.c + product.c_rows[row + i];
+  });
+  const float* b = product.b.data;
   int64_t column = 0;
-  for (; column + kWidth < product.columns; column += kPanelWidth)
-    multiply_tile<kRows, 2>(product, row, column, product.columns - column);
-  if (column < product.columns)
-    multiply_tile<kRows, 1>(product, row, column, product.columns - column);
+  for (; column + kPanelWidth <= product.columns; column += kPanelWidth, b += product.b.pitch)
+    multiply_tile<2, kStep>(product, rows, b, column, kPanelWidth);
+  if (const int64_t rest = product.columns - column; rest > kWidth) {
+    multiply_tile<2, kStep>(product, rows, b, column, rest);
+  } else if (rest > 0) {
+    multiply_tile<1, kStep>(product, rows, b, column, rest);
+  }
 }
 
 void multiply(const BlockProduct& product) {
+  const auto multiply_whole = product.a_step == 1           ? multiply_rows<kTileRows, 1>
+                              : product.a_step == kTileRows ? multiply_rows<kTileRows, kTileRows>
+                              : product.a_step == kPanelWidth
+                                  ? multiply_rows<kTileRows, kPanelWidth>
+                                  : multiply_rows<kTileRows>;
   for (int64_t row = 0, rows = 0; row < product.rows; row += rows) {
     // Fewer than four rows cannot keep the arithmetic busy, so seven to nine are split evenly.
     const int64_t left = product.rows - row;
     rows = left > kTileRows && left < kTileRows + 4 ? 4 : std::min(left, kTileRows);
-    unrolled<kTileRows>([&](auto i) {
+    if (rows == kTileRows) multiply_whole(product, row);
+    unrolled<kTileRows - 1>([&](auto i) {
       if (rows == i + 1) multiply_rows<i + 1>(product, row);
     });
   }
@@ -236,9 +253,27 @@ void pack_tile_rows(Panels to, TabledMatrix from, int64_t rows, int64_t columns)
   }
 }
 
+[[gnu::flatten]] void sum_rows(float* out, const float* matrix, int64_t pitch, const float* vector,
+                               int64_t rows, int64_t columns) {
+  constexpr int64_t kRows = 8;
+  std::fill_n(out, columns, 0);
+  const auto add = [&](auto count, int64_t row) {
+    for (int64_t column = 0; column < columns; column += kWidth) {
+      Vector sum{};
+      unrolled<count>([&](auto i) {
+        sum += vector[row + i] * load(matrix + (row + i) * pitch + column, columns - column);
+      });
+      store(out + column, sum + load(out + column, columns - column), columns - column);
+    }
+  };
+  int64_t row = 0;
+  for (; row + kRows <= rows; row += kRows) add(std::integral_constant<int64_t, kRows>(), row);
+  for (; row < rows; ++row) add(std::integral_constant<int64_t, 1>(), row);
+}
+
 }  // namespace
 
-constinit const TileKernels kTileKernels = {kPanelWidth,    multiply,         pack_panels,
-                                            pack_tile_rows, transpose_matrix, dot_rows};
+constinit const TileKernels kTileKernels = {kPanelWidth,      multiply, pack_panels, pack_tile_rows,
+                                            transpose_matrix, dot_rows, sum_rows};
 
 }  // namespace mindcore::cpu::MC_ISA

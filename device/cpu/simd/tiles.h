@@ -54,6 +54,8 @@ struct BlockProduct {
   const int64_t* c_rows;  // Each is dense. They may overlap if it accumulates.
   bool accumulates = false;
   const float* bias = nullptr;  // one for each column
+  // If not 0, a's columns lie this far apart, which saves looking them up.
+  int64_t a_step = 0;
   std::span<Lookahead> lookaheads = {};
 };
 
@@ -70,6 +72,9 @@ struct TileKernels {
   // out[i] is the dot product of `vector` and the matrix's row i.
   void (*dot_rows)(float* out, const float* matrix, int64_t pitch, const float* vector,
                    int64_t rows, int64_t depth);
+  // The sum of the matrix's rows, each times its element of `vector`.
+  void (*sum_rows)(float* out, const float* matrix, int64_t pitch, const float* vector,
+                   int64_t rows, int64_t columns);
 };
 
 MC_DECLARE_TABLE(TileKernels, tile_kernels)

@@ -31,6 +31,7 @@ struct PointMatrices {
   float* data;
   int64_t point_pitch;
   int64_t panel_pitch;
+  int64_t row_pitch;
 };
 
 // Those that go back return false if a result is not finite.
