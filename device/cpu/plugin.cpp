@@ -5,6 +5,7 @@
 #include <cstring>
 #include <filesystem>
 
+#include "device/common/custom.h"
 #include "device/cpu/allocator.h"
 #include "device/cpu/attention.h"
 #include "device/cpu/kernel.h"
@@ -33,6 +34,7 @@ Maker find_maker(const Node& node) {
       {"argsort", make_argsort},
       {"iota", make_iota},
       {"random_bits", make_random_bits},
+      {"custom", make_custom},
       {"matmul", make_product},
       {"contract", make_product},
       {"conv", make_product},

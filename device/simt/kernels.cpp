@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "device/common/contraction.h"
+#include "device/common/custom.h"
 #include "device/simt/kernels/checks.cuh"
 
 namespace mindcore::simt {
@@ -60,6 +61,7 @@ KernelMaker find_kernel(const Node& node) {
       {"conv", make_portable_conv},
       {"conv_grad_input", make_portable_conv},
       {"conv_grad_weight", make_portable_conv},
+      {"custom", make_custom},
       {"gather", make_gather},
       {"scatter", make_scatter},
       {"cumsum", make_cumsum},

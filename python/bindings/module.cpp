@@ -3,6 +3,7 @@
 
 #include "ccsrc/compile.h"
 #include "python/bindings/bindings.h"
+#include "python/bindings/custom_kernel.h"
 
 namespace mindcore::python {
 
@@ -39,6 +40,7 @@ PYBIND11_MODULE(_C, module) {
   bind_dlpack(module);
   bind_tape(module);
   bind_custom_gradient(module);
+  bind_custom_kernel(module);
   bind_batch(module);
   bind_capture(module);
   bind_bodies(module);

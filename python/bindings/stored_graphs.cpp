@@ -16,6 +16,7 @@
 #include "ops/custom_gradient.h"
 #include "ops/registry.h"
 #include "python/bindings/capture.h"
+#include "python/bindings/dims.h"
 #include "python/bindings/op_call.h"
 #include "python/bindings/streams.h"
 
@@ -102,12 +103,6 @@ py::tuple describe(Graph graph) {
                                 elements_of(node.constant), graphs));
   }
   return py::make_tuple(inputs, nodes, renumbered(graph.outputs));
-}
-
-Dims to_dims(py::handle values) {
-  Dims dims;
-  for (const py::handle value : values) dims.push_back(value.cast<int64_t>());
-  return dims;
 }
 
 TensorTypes to_types(py::handle described) {

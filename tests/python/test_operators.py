@@ -32,6 +32,7 @@ def assert_matches(result, expected):
 
 def test_every_operator_has_a_case_and_a_docstring():
     others = {"DType", "Partial", "Print", "ReduceOp"}
+    others |= {"Custom"}  # in test_custom.py
     others |= {"AlltoAll", "Barrier", "Receive", "Send"}  # in test_collectives.py
     assert {case.name for case in CASES} | RANDOM | others == OPERATORS
     assert all(getattr(ops, name).__doc__ for name in OPERATORS)

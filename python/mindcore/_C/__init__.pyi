@@ -183,6 +183,19 @@ def call_detached(tensors: tuple[Tensor, ...], function: Callable[[], _R], /) ->
 
 def detached_ids() -> tuple[int, ...]: ...
 
+class CustomKernel:
+    @staticmethod
+    def make(name: str, function: int, extra: int, source: str, /) -> CustomKernel:
+        """It lives until the process ends. A function's address of 0 selects the source."""
+    def run(
+        self,
+        inputs: Sequence[Tensor],
+        outputs: Sequence[tuple[int, tuple[int, ...]]],
+        launch: dict[str, Sequence[int]],
+        /,
+    ) -> list[Tensor]:
+        """Each output is a dtype's code and a shape."""
+
 MAX_RANK: int
 
 class Batch:

@@ -5,9 +5,11 @@ from __future__ import annotations
 import importlib
 import sys
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, TypeVar
 
 from mindcore import _C
+
+_R = TypeVar("_R")
 
 
 def attributes(
@@ -32,12 +34,16 @@ def attributes(
 
 
 def import_unseen_by_jit(name: str) -> Any:
-    """Importing may write files and make tensors, which is no part of the traced function."""
+    return unseen_by_jit(lambda: importlib.import_module(name))
+
+
+def unseen_by_jit(prepare: Callable[[], _R]) -> _R:
+    """Preparing may write files and make tensors, which is no part of the traced function."""
     if not _C.is_tracing():
-        return importlib.import_module(name)
+        return prepare()
     watcher = sys.getprofile()
     sys.setprofile(None)
     try:
-        return _C.outside_graph(lambda: importlib.import_module(name))
+        return _C.outside_graph(prepare)
     finally:
         sys.setprofile(watcher)

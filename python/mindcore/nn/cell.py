@@ -14,12 +14,12 @@ from mindcore.capture.jit import call_method, jit
 from mindcore.common import devices, seed
 from mindcore.common import dtype as mstype
 from mindcore.common.api import JitConfig
+from mindcore.common.bprop import call_with_bprop
 from mindcore.common.parameter import Parameter
 from mindcore.common.recompute import recompute
 from mindcore.common.tensor import Tensor
 from mindcore.context import PYNATIVE_MODE, settings
 from mindcore.nn import precision
-from mindcore.nn.bprop import call_with_bprop
 from mindcore.nn.hooks import Hookable
 from mindcore.nn.state_dict import Stateful
 
@@ -97,7 +97,9 @@ class Cell(Stateful, Hookable):
 
     def _construct_with_derivative(self, /, *args: Any, **kwargs: Any) -> Any:
         if self.bprop is not None:
-            return call_with_bprop(self, self.bprop, self.internal_params, args, kwargs)
+            return call_with_bprop(
+                self.cls_name, self.construct, self.bprop, self.internal_params, args, kwargs
+            )
         if self._recomputes:
             return recompute(self.construct, *args, **kwargs)
         return self.construct(*args, **kwargs)

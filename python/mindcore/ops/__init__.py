@@ -2,6 +2,7 @@
 
 from mindcore.ops import functional as functional
 from mindcore.ops.composite import *
+from mindcore.ops.custom.registration import *
 from mindcore.ops.function import *
 from mindcore.ops.operations import *
 from mindcore.ops.primitive import *

@@ -1,5 +1,6 @@
 """Class-style operators, in MindSpore's groups. `primitive.operator` makes each of a function."""
 
+from mindcore.ops.custom.operator import *
 from mindcore.ops.operations.array_ops import *
 from mindcore.ops.operations.comm_ops import *
 from mindcore.ops.operations.debug_ops import *

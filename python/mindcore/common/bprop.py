@@ -1,4 +1,4 @@
-"""Cells with a derivative of their own.
+"""Cells and operators with a derivative of their own.
 
 `construct` runs on inputs that pass no gradient on. Its results then go through one op, whose
 derivative calls `bprop`; see ops/custom_gradient.h.
@@ -23,20 +23,20 @@ from mindcore.common.differentiation import (
 
 if TYPE_CHECKING:
     from mindcore.common.tensor import Tensor
-    from mindcore.nn.cell import Cell
 
 _TENSOR = object()  # stands for a tensor, which a rule must not keep
 
 
 def call_with_bprop(
-    cell: Cell,
+    name: str,
+    construct: Callable[..., Any],
     bprop: Callable[..., Any],
     parameters: Sequence[Tensor],
     args: tuple[Any, ...],
     kwargs: dict[str, Any],
 ) -> Any:
-    args, kwargs = _by_position(cell, bprop, args, kwargs)
-    parameters = checked_weights(cell.cls_name, parameters)
+    args, kwargs = _by_position(name, construct, bprop, args, kwargs)
+    parameters = checked_weights(name, parameters)
     parameters = tuple({id(x): x for x in parameters}.values())
     inputs = [_Template(argument) for argument in args]
     sources = [_C.ops.identity(x) for x in (*tensors_in(args), *parameters)]
@@ -44,26 +44,30 @@ def call_with_bprop(
     versions = list(map(_C.version_of, copies))
 
     def forward() -> tuple[_Template, list[Tensor]]:
-        result = cell.construct(*_filled_in(inputs, copies, args), **kwargs)
+        result = construct(*_filled_in(inputs, copies, args), **kwargs)
         return _Template(result), [_C.ops.identity(x) for x in tensors_in(result)]
 
     result, outputs = _C.call_detached(parameters, forward)
     if versions != list(map(_C.version_of, copies)):
-        raise RuntimeError(f"{cell.cls_name}: with a bprop, construct cannot write to its inputs")
-    rule = _Rule(cell.cls_name, bprop, inputs, result, parameters)
+        raise RuntimeError(f"{name}: with a bprop, construct cannot write to its inputs")
+    rule = _Rule(name, bprop, inputs, result, parameters)
     return result.around(custom_rules.attach(rule, outputs, sources) if outputs else [])
 
 
 def _by_position(
-    cell: Cell, bprop: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
+    name: str,
+    construct: Callable[..., Any],
+    bprop: Callable[..., Any],
+    args: tuple[Any, ...],
+    kwargs: dict[str, Any],
 ) -> tuple[tuple[Any, ...], dict[str, Any]]:
     """bprop takes the inputs by position, with or without those that were left to their default."""
     if not kwargs and _accepts(bprop, len(args) + 2):
         return args, kwargs
     try:
-        bound = inspect.signature(cell.construct).bind(*args, **kwargs)
+        bound = inspect.signature(construct).bind(*args, **kwargs)
     except TypeError as error:
-        raise TypeError(f"{cell.cls_name}.construct: {error}") from None
+        raise TypeError(f"{name}.construct: {error}") from None
     if bound.kwargs or not _accepts(bprop, len(bound.args) + 2):
         bound.apply_defaults()
     return bound.args, bound.kwargs

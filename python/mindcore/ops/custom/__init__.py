@@ -1,0 +1,1 @@
+"""`ops.Custom`, which runs a kernel that the user wrote."""
