@@ -1,6 +1,9 @@
 // Compiles and launches a user's kernel.
 #include "device/common/custom.h"
 
+#include <algorithm>
+#include <bit>
+
 #include "device/simt/function.h"
 #include "device/simt/modules.h"
 
@@ -26,6 +29,19 @@ std::string with_entry(const McCustomKernel& kernel, const Node& node) {
               "extern \"C\" __global__ void __launch_bounds__(", product(node.integers("block")),
               ") mc_custom(const McCustomParameters mc_given) {\n  ", kernel.name, '(', arguments,
               ");\n}\n");
+}
+
+// Some GPUs have no float64, so an argument has it only where a tensor does.
+Node with_narrow_arguments(Node node) {
+  if (std::ranges::count(node.operands(), MC_FLOAT64, &Operand::dtype) > 0) return node;
+  Sizes& dtypes = node.attrs.at("argument_dtypes");
+  for (size_t i = 0; i < dtypes.size(); ++i) {
+    if (dtypes[i] != MC_FLOAT64) continue;
+    dtypes[i] = MC_FLOAT32;
+    int64_t& bits = node.attrs.at("arguments").at(i);
+    bits = std::bit_cast<uint32_t>(static_cast<float>(std::bit_cast<double>(bits)));
+  }
+  return node;
 }
 
 Kernel make_launcher(const Node& node) {
@@ -56,7 +72,7 @@ Kernel make_custom(const Node& node) {
     fail(MC_UNSUPPORTED, kernel.name, " is a function for the CPU, but its inputs are on a GPU, ",
          "which needs a __global__ kernel in a .cu or .mu file");
   }
-  return make_dense_custom(node, simt::make_launcher);
+  return make_dense_custom(simt::with_narrow_arguments(node), simt::make_launcher);
 }
 
 }  // namespace mindcore::plugin

@@ -35,6 +35,7 @@ Transpose(const float* __restrict__ x, float* y, int rows, int64_t columns, floa
 SCALE = """
 template <typename T, typename Factor>
 __global__ void Scale(const T* x, T* y, bool* is_negative, size_t size, Factor factor) {
+  static_assert(sizeof(Factor) == sizeof(Wide<T>));
   for (size_t i = thread_in_grid(); i < size; i += threads_in_grid()) {
     y[i] = narrow<T>(widen(x[i]) * factor);
     is_negative[i] = widen(x[i]) < 0;

@@ -80,9 +80,7 @@ class DeviceKernel:
         if not 0 < math.prod(block) <= _MOST_THREADS:
             raise ValueError(f"{self._label}: a block has 1 to {_MOST_THREADS} threads: {block}")
         grid = self._extents("grid", attribute("grid", -(-size // math.prod(block))))
-        # Some GPUs have no float64, so it appears only where the tensors have it.
-        is_wide = mstype.float64 in [x.dtype for x in inputs] + [x.dtype for x in outputs]
-        arguments = self._arguments(attribute("arguments", size), is_wide)
+        arguments = self._arguments(attribute("arguments", size))
         return self._kernel.run(inputs, coded(outputs), {"grid": grid, "block": block, **arguments})
 
     def _extents(self, name: str, given: Sequence[Any]) -> list[int]:
@@ -96,9 +94,9 @@ class DeviceKernel:
             )
         return [*map(int, given), 1, 1][:3]
 
-    def _arguments(self, given: Sequence[Any], is_wide: bool) -> dict[str, Sequence[int]]:
+    def _arguments(self, given: Sequence[Any]) -> dict[str, Sequence[int]]:
         """Each one as the bits of a word, and as a dtype."""
-        real = ("<d", mstype.float64) if is_wide else ("<f4x", mstype.float32)
+        real = "<d", mstype.float64
         forms = [("<q", mstype.int64) if isinstance(x, numbers.Integral) else real for x in given]
         if len(given) > MAX_ARGUMENTS or not all(isinstance(x, numbers.Real) for x in given):
             raise ValueError(
@@ -106,7 +104,7 @@ class DeviceKernel:
             )
         try:
             words = [struct.pack(form, x) for (form, _), x in zip(forms, given, strict=True)]
-        except (struct.error, OverflowError):
+        except struct.error:
             raise ValueError(f"{self._label}: an argument is too large: {given!r}") from None
         return {
             "arguments": [int.from_bytes(word, "little", signed=True) for word in words],
