@@ -106,6 +106,8 @@ endif()
 
 add_library(mindcore_device_api INTERFACE)
 mindcore_layer(mindcore_device_api INTERFACE device/api)
+install(FILES device/api/mindcore_device.h DESTINATION mindcore/include)
+install(FILES device/api/mindcore-config.cmake DESTINATION mindcore/cmake)
 mindcore_library(mindcore_core mindcore mindcore_device_api ${CMAKE_DL_LIBS})
 mindcore_library(mindcore_ops ops mindcore_core)
 mindcore_library(mindcore_compiler ccsrc mindcore_ops)

@@ -1,6 +1,9 @@
 #include "ccsrc/launch_list.h"
 
+#include <algorithm>
+
 #include "mindcore/error.h"
+#include "mindcore/substitutes.h"
 
 namespace mindcore {
 
@@ -20,7 +23,8 @@ BoundLaunches::BoundLaunches(std::span<const Launch> launches, std::span<std::by
 }
 
 void BoundLaunches::launch(const Device& device) const {
-  if (const McReplayApi* replay = device.api().replay)
+  const McReplayApi* replay = device.api().replay;
+  if (replay != nullptr && std::ranges::none_of(bound_, substitutes::contain, &McLaunch::kernel))
     return device.check(replay->launch_all(device.index(), device.stream(), data(), size()));
   launch_singly();
 }

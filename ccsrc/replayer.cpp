@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "mindcore/substitutes.h"
+
 namespace mindcore {
 namespace {
 
@@ -30,7 +32,12 @@ int64_t bytes_not_updated(const std::vector<RunBuffer>& buffers) {
 }  // namespace
 
 bool Replayer::suits(const Device& device, const std::vector<Launch>& launches) {
-  return device.api().replay != nullptr && launches.size() >= kFewestLaunches;
+  const auto is_substitute = [](const Launch& launch) {
+    const Kernel* kernel = launch.kernel->settled();
+    return kernel != nullptr && substitutes::contain(kernel->handle());
+  };
+  return device.api().replay != nullptr && launches.size() >= kFewestLaunches &&
+         std::ranges::none_of(launches, is_substitute);
 }
 
 std::vector<size_t> Replayer::choose_staged(const std::vector<RunBuffer>& buffers) {

@@ -30,6 +30,27 @@ const Object& interned(const Key& key, const Make& make) {
   return *object;
 }
 
+void require_entries(std::initializer_list<std::pair<const char*, bool>> entries) {
+  for (const auto& [name, is_set] : entries) {
+    if (!is_set) fail(MC_RUNTIME_ERROR, "the plugin's table lacks '", name, "'");
+  }
+}
+
+// A plugin that only adds kernels needs no runtime, and shows that by having no `device_count`.
+void check_entries(const McDeviceApi& api) {
+  require_entries({{"name", api.name != nullptr},
+                   {"last_error", api.last_error != nullptr},
+                   {"supports", api.supports != nullptr},
+                   {"prepare", api.prepare != nullptr},
+                   {"launch", api.launch != nullptr},
+                   {"release", api.release != nullptr}});
+  if (api.device_count == nullptr) return;
+  require_entries({{"allocate", api.allocate != nullptr},
+                   {"deallocate", api.deallocate != nullptr},
+                   {"copy_from_host", api.copy_from_host != nullptr},
+                   {"copy_to_host", api.copy_to_host != nullptr}});
+}
+
 }  // namespace
 
 const Plugin& Plugin::open(const std::string& path) {
@@ -41,7 +62,9 @@ const Plugin& Plugin::open(const std::string& path) {
   const McDeviceApi* table = entry == nullptr ? nullptr : entry();
   if (table == nullptr) fail(MC_RUNTIME_ERROR, path, " is not a mindcore device plugin");
   try {
-    return open(*table);
+    const Plugin& plugin = open(*table);
+    check_entries(plugin.api());
+    return plugin;
   } catch (Error& error) {
     error.blame(path);
     throw;
@@ -62,6 +85,7 @@ Plugin::Plugin(const McDeviceApi& table) {
 }
 
 int32_t Plugin::device_count() const {
+  require_entries({{"device_count", api_.device_count != nullptr}});
   int32_t count = 0;
   check(api_.device_count(&count));
   return count;

@@ -4,56 +4,16 @@
 #include <cstdint>
 #include <sstream>
 
+#include "mindcore/abi_node.h"
 #include "mindcore/error.h"
+#include "mindcore/substitutes.h"
 
 namespace mindcore {
 namespace {
 
-// Calls `use` with the request as C structs, which point into the request.
-template <typename Use>
-auto with_abi_node(const KernelRequest& request, const Use& use) {
-  std::vector<McTensor> tensors;
-  for (const auto* operands : {&request.inputs, &request.outputs}) {
-    for (const Operand& operand : *operands) {
-      const Dims& shape = operand.type.shape;
-      tensors.push_back({to_abi(operand.type.dtype), static_cast<int32_t>(shape.size()),
-                         shape.begin(), operand.strides.begin(), operand.channel_block});
-    }
-  }
-  std::vector<McAttr> attrs;
-  for (const Attr& attr : request.attrs) {
-    attrs.push_back(
-        {attr.name, attr.integers.begin(), static_cast<int32_t>(attr.integers.size()), attr.real});
-  }
-  McRegion region{};
-  if (const Region* source = request.region) {
-    region = {.struct_size = sizeof(McRegion),
-              .rank = static_cast<int32_t>(source->extents.size()),
-              .extents = source->extents.begin(),
-              .reduced_axes = source->reduced_axes,
-              .instruction_count = static_cast<int32_t>(source->instructions.size()),
-              .instructions = source->instructions.data(),
-              .results = source->results.data()};
-  }
-  return use(McNode{.struct_size = sizeof(McNode),
-                    .op = request.op.name,
-                    .input_count = static_cast<int32_t>(request.inputs.size()),
-                    .output_count = static_cast<int32_t>(request.outputs.size()),
-                    .attr_count = static_cast<int32_t>(attrs.size()),
-                    .inputs = tensors.data(),
-                    .outputs = tensors.data() + request.inputs.size(),
-                    .attrs = attrs.data(),
-                    .region = request.region == nullptr ? nullptr : &region});
-}
-
 McKernelInfo prepare_usual(const KernelRequest& request) {
   const Device& device = request.device;
-  if (!request.is_supported()) {
-    std::string types;
-    for (const Operand& input : request.inputs) types += str(types.empty() ? "" : ", ", input.type);
-    fail(MC_UNSUPPORTED, "the device ", device.name(), " has no kernel for the inputs [", types,
-         "]");
-  }
+  if (!request.is_supported()) substitutes::raise_lack_of_kernel(request);
   McKernelInfo info{.struct_size = sizeof(McKernelInfo)};
   device.check(with_abi_node(request, [&](const McNode& node) {
     return device.api().prepare(device.index(), &node, &info);
@@ -92,12 +52,18 @@ McKernelInfo prepare_within_limit(const KernelRequest& request) {
 }  // namespace
 
 bool KernelRequest::is_supported() const {
+  if (substitutes::has_added_kernel(*this)) return true;
   return with_abi_node(
       *this, [&](const McNode& node) { return device.api().supports(device.index(), &node) != 0; });
 }
 
 std::vector<int64_t> KernelRequest::wanted_layouts() const {
   if (device.api().choose_layouts == nullptr) return {};
+  KernelRequest strided = *this;
+  for (auto* operands : {&strided.inputs, &strided.outputs}) {
+    for (Operand& operand : *operands) operand.channel_block = 1;
+  }
+  if (substitutes::serve(strided)) return {};
   std::vector<int64_t> blocks;
   for (const Operand& operand : inputs) blocks.push_back(operand.channel_block);
   for (const Operand& operand : outputs) blocks.push_back(operand.channel_block);
@@ -118,7 +84,7 @@ size_t KernelRequest::workspace_limit() const {
 
 std::optional<std::string> KernelRequest::settings() const {
   const McTuningApi* tuning = device.api().tuning;
-  if (tuning == nullptr || region != nullptr) return std::nullopt;
+  if (tuning == nullptr || region != nullptr || substitutes::serve(*this)) return std::nullopt;
   const char* text = with_abi_node(
       *this, [&](const McNode& node) { return tuning->settings(device.index(), &node); });
   return text == nullptr ? std::nullopt : std::optional<std::string>(text);
@@ -148,7 +114,9 @@ std::vector<Candidate> KernelRequest::candidates() const {
 }
 
 Kernel::Kernel(const KernelRequest& request)
-    : Kernel(request.device, prepare_within_limit(request)) {}
+    : device_(substitutes::serve(request) ? substitutes::launcher() : request.device),
+      info_(&device_ == &request.device ? prepare_within_limit(request)
+                                        : substitutes::prepare(request)) {}
 
 std::shared_ptr<const Kernel> Kernel::of_candidate(const KernelRequest& request,
                                                    const std::string& name) {

@@ -51,11 +51,6 @@ TensorType infer_matrices(Call& call, bool square) {
   return call.inputs[0].type();
 }
 
-Tensors needs_a_kernel(const Call& call) {
-  fail(MC_RUNTIME_ERROR, "eigenvalues and singular values have no kernel on ",
-       call.inputs[0].device().name(), "; call .cpu() on the input");
-}
-
 // Solves a x = b, and reads only the "lower" or the upper triangle of a. With "checked", a kernel
 // refuses a zero on the diagonal.
 const Op kTriangularSolve{
@@ -180,7 +175,6 @@ const Op kEigh{
     },
     .saves = Saves::kOutputs,
     .batch = batch_along_axes,
-    .decompose = needs_a_kernel,
 };
 
 // What the cotangent of u adds to the gradient, before that is multiplied by v^T; and vice versa.
@@ -219,7 +213,6 @@ const Op kSvd{
     .vjp = svd_vjp,
     .saves = Saves::kOutputs,
     .batch = batch_along_axes,
-    .decompose = needs_a_kernel,
 };
 
 }  // namespace

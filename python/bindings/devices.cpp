@@ -1,7 +1,10 @@
 // Plugins and their devices: what they report, their options and their memory.
+#include <pybind11/stl.h>
+
 #include <memory>
 
 #include "mindcore/device.h"
+#include "mindcore/substitutes.h"
 #include "python/bindings/bindings.h"
 
 namespace mindcore::python {
@@ -51,6 +54,8 @@ void bind_devices(py::module_& module) {
       .def_static("open", py::overload_cast<const std::string&>(&Plugin::open), kUnowned)
       .def_property_readonly("dlpack_type",
                              [](const Plugin& plugin) { return plugin.api().dlpack_device_type; })
+      .def_property_readonly("target", [](const Plugin& plugin) { return plugin.api().name; })
+      .def("add_kernels", substitutes::add_kernels)
       .def("device_count", &Plugin::device_count, waits)
       .def("set_option", &Plugin::set_option)
       .def("report", report_of);
@@ -73,6 +78,9 @@ void bind_devices(py::module_& module) {
       .def("empty_cache", [](const Device& device) {
         if (device.api().empty_cache != nullptr) call<&McDeviceApi::empty_cache>(device, "cache");
       });
+  module.def("set_fallback", substitutes::set_fallback);
+  module.def("fallback_counts", substitutes::fallback_counts);
+  module.def("reset_fallback_counts", substitutes::reset_fallback_counts);
 }
 
 }  // namespace mindcore::python

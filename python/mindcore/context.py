@@ -27,6 +27,7 @@ class _Settings:
     mode: int = PYNATIVE_MODE
     device_target: str = devices.HOST
     device_id: int = 0
+    cpu_fallback: bool = False
     deterministic: str = "OFF"
     save_graphs: bool = False
     save_graphs_path: str = "."
@@ -61,6 +62,7 @@ def set_context(
     cpu_config: Mapping[str, bool] | None = None,
     gpu_config: Mapping[str, bool] | None = None,
     unified_memory: bool | None = None,
+    cpu_fallback: bool | None = None,
     deterministic: str | None = None,
     save_graphs: bool | int | None = None,
     save_graphs_path: str | os.PathLike[str] | None = None,
@@ -78,6 +80,8 @@ def set_context(
             TF32, which is faster. Both start as False.
         unified_memory: Give the target's later tensors memory that the driver pages between the
             device and the host, so that they may exceed the device's own.
+        cpu_fallback: Run an op or a dtype that a device lacks on the CPU, where it would raise.
+            `hal.cpu_fallback_counts` says how often that has happened.
         deterministic: "ON" or "OFF", as `set_deterministic`.
         save_graphs: Write the IR after each compiler pass.
         save_graphs_path: The folder for that, which gets a folder for each compiled graph.
@@ -91,8 +95,9 @@ def set_context(
         raise TypeError(f"set_context: save_graphs must be a bool, but is {save_graphs!r}")
     folder = None if save_graphs_path is None else os.path.abspath(save_graphs_path)
 
-    if unified_memory is not None and not isinstance(unified_memory, bool):
-        raise TypeError(f"set_context: unified_memory must be a bool, but is {unified_memory!r}")
+    for name, switch in (("unified_memory", unified_memory), ("cpu_fallback", cpu_fallback)):
+        if switch is not None and not isinstance(switch, bool):
+            raise TypeError(f"set_context: {name} must be a bool, but is {switch!r}")
     if deterministic not in (None, "ON", "OFF"):
         raise ValueError(
             f"set_context: deterministic must be 'ON' or 'OFF', but is {deterministic!r}"
@@ -109,12 +114,15 @@ def set_context(
     if unified_memory is not None:
         options[target, "unified_memory"] = unified_memory
     switches = (target, device_id) != (settings.device_target, settings.device_id)
-    if options or switches or deterministic is not None:
+    if options or switches or deterministic is not None or cpu_fallback is not None:
         _C.stop_tracing("it changes the device or its options")
     devices.set_options(options)
     if deterministic is not None and deterministic != settings.deterministic:
         devices.set_deterministic(deterministic == "ON")
         settings.deterministic = deterministic
+    if cpu_fallback is not None:
+        _C.set_fallback(devices.find("set_context", devices.HOST) if cpu_fallback else None)
+        settings.cpu_fallback = cpu_fallback
 
     device.make_current()
     settings.device_target, settings.device_id = target, device_id

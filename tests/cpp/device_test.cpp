@@ -59,7 +59,8 @@ TEST_F(PlainDevice, AnOpThatItLacksRaises) {
   EXPECT_EQ(error_of([] {
               apply(op_named("cumsum"), {sample_tensor({3})}, {{"axis", 0}});
             }),
-            "cumsum: the device Plain:0 has no kernel for the inputs [Float32(3,)]");
+            "cumsum: the device Plain:0 has no kernel for the inputs [Float32(3,)]; call .cpu() on "
+            "them, or set_context(cpu_fallback=True)");
 }
 
 TEST_F(PlainDevice, MixingDevicesNamesBoth) {

@@ -5,6 +5,7 @@ import pytest
 
 import mindcore
 from mindcore import Tensor
+from mindcore.selftest.models import normal as normal
 
 each_mode = pytest.mark.parametrize("mode", ["eager", "jit", "graph"])
 
@@ -16,10 +17,6 @@ def in_mode(mode, function):
     """The function to call, after setting the context for this mode."""
     mindcore.set_context(mode=mindcore.GRAPH_MODE if mode == "graph" else mindcore.PYNATIVE_MODE)
     return mindcore.jit(function) if mode == "jit" else function
-
-
-def normal(*shape, seed=0):
-    return np.random.default_rng([seed, *shape]).standard_normal(shape).astype(np.float32)
 
 
 def values_of(cell):

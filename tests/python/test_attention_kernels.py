@@ -7,10 +7,10 @@ import sys
 import numpy as np
 import pytest
 from comparing import assert_same
-from op_table.networks import attention, attention_grad
 
 import mindcore
 from mindcore import _C, Tensor
+from mindcore.selftest.op_table.networks import attention, attention_grad
 
 pytestmark = pytest.mark.skipif(
     mindcore.get_context("device_target") != "CPU", reason="the sizes are the CPU's"

@@ -39,6 +39,8 @@ def test_settings_are_read_back():
             RuntimeError,
             "CPU has no option 'unified_memory'",
         ),
+        ({"cpu_fallback": "on"}, TypeError, "cpu_fallback must be a bool"),
+        ({"cpu_fallback": True, "device_id": 99}, RuntimeError, "no device"),
         ({"save_graphs": "yes"}, TypeError, "save_graphs"),
         ({"no_such_setting": 1}, TypeError, "no_such_setting"),
     ],
@@ -78,8 +80,8 @@ def test_save_graphs_writes_the_ir_after_each_pass(tmp_path):
     texts = {path.stem[3:]: path.read_text() for path in sorted(folder.iterdir())}
     assert list(texts) == [
         *("traced", "simplify", "common_nodes", "cross_entropy", "attention", "decompose"),
-        *("windows", "widening", "guard_updates", "epilogues", "layouts", "reshapes", "fusion"),
-        *("overlap", "launches"),
+        *("windows", "widening", "guard_updates", "epilogues", "layouts", "reshapes"),
+        *("cheap_work", "fusion", "overlap", "launches"),
     ]
     assert "= mul(" in texts["traced"]
     assert "= mul(" not in texts["common_nodes"]

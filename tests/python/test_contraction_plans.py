@@ -10,10 +10,10 @@ import numpy as np
 import pytest
 from comparing import assert_same
 from jit_helpers import Counted, warm
-from op_table.row import Random
 
 import mindcore
 from mindcore import Contraction, Tensor, hal, jit, tuning
+from mindcore.selftest.op_table.row import Random
 
 EQUATION = "mhkn,ukvh->munv"
 SHAPES = (6, 4, 5, 7), (3, 5, 8, 4), (6, 3, 7, 8)

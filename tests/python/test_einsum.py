@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 from comparing import assert_same
 from jit_helpers import launches, warm
-from op_table.row import ALL, FLOATS, Random
 
 import mindcore
 from mindcore import Tensor, hal, jit, ops
 from mindcore.ops import contractions
+from mindcore.selftest.op_table.row import ALL, FLOATS, Random
 
 
 def draw(shapes, dtype="float64"):

@@ -7,12 +7,12 @@ import sys
 import numpy as np
 import pytest
 from comparing import assert_same
-from op_table.elementwise import erf
-from op_table.row import ALL, numpy_dtype
 
 import mindcore
 from mindcore import Tensor
 from mindcore._C import ops
+from mindcore.selftest.op_table.elementwise import erf
+from mindcore.selftest.op_table.row import ALL, numpy_dtype
 
 LOWEST = np.finfo(np.float32).min
 both_modes = pytest.mark.parametrize("mode", [lambda f: f, mindcore.jit], ids=["eager", "jit"])

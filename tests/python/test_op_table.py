@@ -1,69 +1,19 @@
 """Runs every row of the operator table. MINDCORE_TEST_DEVICE selects the device."""
 
 import re
-import zlib
 
 import numpy as np
 import pytest
 from comparing import assert_same
 from late_errors import raises
 from op_table import ALL_ROWS, ROWS
-from op_table.row import FLOATS, numpy_dtype
-from op_table.structure import philox_block
 
 import mindcore
 from mindcore import _C, Tensor
+from mindcore.selftest.op_table.structure import philox_block
+from mindcore.selftest.trials import caller, expected_outputs, rng_for, trials_of
 
 CASES = [(name, dtype) for name, row in ROWS.items() for dtype in row.dtypes]
-
-
-def rng_for(name):
-    return np.random.default_rng(zlib.crc32(name.encode()))
-
-
-def as_tuple(result):
-    return result if isinstance(result, tuple) else (result,)
-
-
-def caller(name, attrs):
-    op = getattr(_C.ops, name)
-    return lambda *tensors: as_tuple(op(*tensors, **attrs))
-
-
-def expected_outputs(row, arrays, attrs, dtype):
-    wide = [x.astype(np.float64) if x.dtype.name in FLOATS else x for x in arrays]
-    with np.errstate(all="ignore"):
-        results = as_tuple(row.reference(*wide, **attrs))
-        dtypes = row.outputs(dtype)[: len(results)]
-        return [
-            np.asarray(x).astype(numpy_dtype(name)) for x, name in zip(results, dtypes, strict=True)
-        ]
-
-
-def scattered(array):
-    """Transposed, reversed and spread out, so that `gathered` gives no axis a plain stride."""
-    spread = np.zeros([2 * size for size in array.T.shape], array.dtype)
-    spread[(slice(None, None, -2),) * array.ndim] = array.T
-    return spread
-
-
-def gathered(tensor):
-    shape = tensor.shape
-    window = _C.ops.slice(
-        tensor, start=[n - 1 for n in shape], size=[n // 2 for n in shape], step=[-2] * len(shape)
-    )
-    return transposed(window)
-
-
-def transposed(tensor):
-    return _C.ops.transpose(tensor, permutation=list(reversed(range(tensor.ndim))))
-
-
-LAYOUTS = {
-    "dense": (lambda array: array, lambda tensor: tensor),
-    "transposed": (lambda array: array.T, transposed),
-    "scattered": (scattered, gathered),
-}
 
 
 def test_every_op_has_a_row():
@@ -84,24 +34,15 @@ def test_row_has_an_error_case_and_an_empty_sample(name):
 
 @pytest.mark.parametrize(("name", "dtype"), CASES)
 def test_eager_and_jit_match_numpy_in_every_layout(name, dtype):
-    row, rng = ROWS[name], rng_for(name)
-    for sample in row.samples:
-        arrays = sample.draw(rng, dtype)
-        expected = expected_outputs(row, arrays, sample.attrs, dtype)
-        call = caller(name, sample.attrs)
-        for store, view in LAYOUTS.values():
-            tensors = [Tensor(store(array)) for array in arrays]
-
-            def function(*stored, call=call, view=view):
-                return call(*map(view, stored))
-
-            eager = function(*tensors)
-            compiled = mindcore.jit(function)(*tensors)
-            for from_eager, from_jit, reference in zip(eager, compiled, expected, strict=True):
-                assert_same(from_eager, reference)
-                assert_same(from_jit, from_eager)
-            for tensor, array in zip(tensors, arrays, strict=True):
-                np.testing.assert_array_equal(tensor.asnumpy(), store(array))
+    for function, arrays, expected, _ in trials_of(ROWS[name], dtype):
+        tensors = [Tensor(array) for array in arrays]
+        eager = function(*tensors)
+        compiled = mindcore.jit(function)(*tensors)
+        for from_eager, from_jit, reference in zip(eager, compiled, expected, strict=True):
+            assert_same(from_eager, reference)
+            assert_same(from_jit, from_eager)
+        for tensor, array in zip(tensors, arrays, strict=True):
+            np.testing.assert_array_equal(tensor.asnumpy(), array)
 
 
 @pytest.mark.parametrize("name", ROWS)

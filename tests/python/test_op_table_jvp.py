@@ -3,10 +3,11 @@
 import numpy as np
 import pytest
 from op_table import ROWS
-from test_op_table import caller, like, rng_for
+from test_op_table import like
 
 import mindcore
 from mindcore import Tensor, jit, jvp
+from mindcore.selftest.trials import caller, rng_for
 
 STEP = 1e-6
 

@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 from comparing import assert_same
 from op_table import ROWS
-from op_table.structure import philox
-from test_op_table import caller, rng_for
 
 import mindcore
 from mindcore import _C, Tensor, vmap
+from mindcore.selftest.op_table.structure import philox
+from mindcore.selftest.trials import caller, rng_for
 
 
 def dtype_of(row):

@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 from comparing import assert_same
 from late_errors import raises
-from op_table import networks
-from op_table.row import FLOATS
 from tuning_helpers import draw, force, multiply, untuned  # noqa: F401
 
 import mindcore
 from mindcore import _C, Parameter, Tensor, jit, ops, tuning
+from mindcore.selftest.op_table import networks
+from mindcore.selftest.op_table.row import FLOATS
 
 MODES = pytest.mark.parametrize("wrap", [lambda f: f, jit], ids=["eager", "jit"])
 NARROW = [dtype for dtype in FLOATS if dtype != "float64"]

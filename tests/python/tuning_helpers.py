@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
-from op_table.row import numpy_dtype
 
 import mindcore
 from mindcore import _C, Tensor, tuning
+from mindcore.selftest.op_table.row import numpy_dtype
 
 
 @pytest.fixture(autouse=True)

@@ -33,13 +33,11 @@ def from_data(data: object, dtype: mstype.Type | None = None) -> Tensor:
     if is_tensor(data):
         tensor = data
     elif isinstance(data, np.ndarray | np.generic) or hasattr(data, "__array__"):
-        tensor = _from_array(np.asarray(data))
+        tensor = _from_array(_narrowed(np.asarray(data), dtype))
     elif holds_tensors(kinds := leaf_types(data)):
         tensor = _C.call_beside(_first_tensor(data), _stacked, data, dtype)
     else:
-        tensor = _from_array(_to_array(data, kinds, dtype))
-        if dtype is None and tensor.dtype is mstype.float64:
-            dtype = mstype.float32
+        tensor = _from_array(_narrowed(_to_array(data, kinds, dtype), dtype or mstype.float32))
     if dtype is None or dtype is tensor.dtype:
         return tensor
     return _C.ops.cast(tensor, dtype=dtype.code)
@@ -99,6 +97,14 @@ def _to_array(data: object, kinds: set[type], dtype: mstype.Type | None) -> NDAr
     except OverflowError:
         pass
     raise ValueError("Tensor: the ints do not all fit in int64, nor all in uint64")
+
+
+def _narrowed(array: NDArray[Any], dtype: mstype.Type | None) -> NDArray[Any]:
+    """The host turns float64 into a narrower float, since many devices have no float64."""
+    if array.dtype != np.float64 or dtype not in (mstype.float32, mstype.float16, mstype.bfloat16):
+        return array
+    with np.errstate(all="ignore"):
+        return array.astype(np.float32)
 
 
 def _from_array(array: NDArray[Any]) -> Tensor:

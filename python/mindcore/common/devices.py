@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from mindcore import _C
+from mindcore.common import installed_plugins
 
 HOST = "CPU"
 MAX_DEVICES = 4096
@@ -32,6 +33,8 @@ initialized: set[str] = set()  # the targets of which a device has been opened
 enabled_options: frozenset[tuple[str, str]] = frozenset()
 groups_version = 0  # changes with the ranks that groups' names stand for. It is in jit's key too.
 local_rank = 0  # among the ranks on this machine
+_is_deterministic = False
+_installed_in_use: list[str] = []
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -46,20 +49,38 @@ def follows_operands(function: _Function) -> _Function:
     return cast("_Function", following)
 
 
+def all_targets() -> tuple[str, ...]:
+    """Our own, and those that other packages add."""
+    return tuple(dict.fromkeys((*TARGETS, *installed_plugins.device_targets())))
+
+
+def loadable() -> tuple[str, ...]:
+    """The targets of this build, and those of other packages that are in use."""
+    return (*BUILT, *_installed_in_use)
+
+
 def checked_target(caller: str, target: object) -> str:
     if not isinstance(target, str):
         raise TypeError(f"{caller}: device_target must be a str, but is {target!r}")
-    if target not in TARGETS:
-        raise ValueError(f"{caller}: there is no device_target {target!r}; the choice is {TARGETS}")
+    if target not in TARGETS and target not in (choice := all_targets()):
+        raise ValueError(f"{caller}: there is no device_target {target!r}; the choice is {choice}")
     return target
 
 
 @functools.cache
 def plugin_of(target: str) -> _C.Plugin:
     """The back end of a known target. It may yet turn out to have no device."""
-    if target not in BUILT:
+    if target in BUILT:
+        plugin = _C.Plugin.open(os.fsencode(BUILT[target]))
+    elif target in installed_plugins.device_targets():
+        plugin = installed_plugins.open_device_plugin(target)
+        _installed_in_use.append(target)
+        if _is_deterministic:
+            with contextlib.suppress(NotImplementedError):
+                plugin.set_option("deterministic", "1")
+    else:
         raise RuntimeError(f"this build has no {target} back end: {_IF_MISSING[target]}")
-    plugin = _C.Plugin.open(os.fsencode(BUILT[target]))
+    installed_plugins.add_kernels(plugin)
     # Vendors ship their libraries as pip packages too.
     folders = [os.path.abspath(x) for x in sys.path if isinstance(x, str) and "\n" not in x]
     with contextlib.suppress(NotImplementedError):
@@ -106,7 +127,7 @@ def set_options(wanted: Mapping[tuple[str, str], bool]) -> None:
     changes = {key: is_on for key, is_on in wanted.items() if is_on != (key in enabled_options)}
     with contextlib.ExitStack() as undo:
         for (target, name), is_on in changes.items():
-            if target in BUILT:
+            if target in loadable():
                 set_option = plugin_of(target).set_option
                 set_option(name, str(int(is_on)))
                 undo.callback(set_option, name, str(int(not is_on)))
@@ -116,7 +137,9 @@ def set_options(wanted: Mapping[tuple[str, str], bool]) -> None:
 
 def set_deterministic(is_on: bool) -> None:
     """For the core, and for each back end that has kernels whose results vary."""
+    global _is_deterministic  # noqa: PLW0603
+    _is_deterministic = is_on
     _C.set_deterministic(is_on)
-    for target in BUILT:
+    for target in loadable():
         with contextlib.suppress(NotImplementedError):
             plugin_of(target).set_option("deterministic", str(int(is_on)))

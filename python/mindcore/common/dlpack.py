@@ -58,7 +58,7 @@ def _capsule_of(array: Any) -> Any:
 
 def _holder(caller: str, kind: int, index: int) -> _C.Device:
     readable = _READ_AS.get(kind, kind)
-    for target in devices.BUILT:
+    for target in devices.loadable():
         if devices.plugin_of(target).dlpack_type == readable:
             return devices.open_device(caller, target, 0 if readable == _HOST else int(index))
     raise BufferError(f"{caller}: this build has no back end for DLPack's device type {int(kind)}")

@@ -13,6 +13,7 @@ from mindcore.hal.device import (
     is_available,
     is_initialized,
 )
+from mindcore.hal.fallback import cpu_fallback_counts, reset_cpu_fallback_counts
 from mindcore.hal.memory import (
     empty_cache,
     max_memory_allocated,
@@ -36,10 +37,30 @@ from mindcore.hal.stream import (
 )
 
 __all__ = [
-    "DeviceProperties", "Event", "Stream", "StreamCtx", "current_stream", "default_stream",
-    "device_count", "empty_cache", "get_device_capability", "get_device_name",
-    "get_device_properties", "is_available", "is_initialized", "max_memory_allocated",
-    "max_memory_reserved", "memory_allocated", "memory_reserved", "memory_stats", "memory_summary",
-    "reset_max_memory_allocated", "reset_max_memory_reserved", "reset_peak_memory_stats",
-    "set_cur_stream", "synchronize",
+    "DeviceProperties",
+    "Event",
+    "Stream",
+    "StreamCtx",
+    "cpu_fallback_counts",
+    "current_stream",
+    "default_stream",
+    "device_count",
+    "empty_cache",
+    "get_device_capability",
+    "get_device_name",
+    "get_device_properties",
+    "is_available",
+    "is_initialized",
+    "max_memory_allocated",
+    "max_memory_reserved",
+    "memory_allocated",
+    "memory_reserved",
+    "memory_stats",
+    "memory_summary",
+    "reset_cpu_fallback_counts",
+    "reset_max_memory_allocated",
+    "reset_max_memory_reserved",
+    "reset_peak_memory_stats",
+    "set_cur_stream",
+    "synchronize",
 ]  # fmt: skip

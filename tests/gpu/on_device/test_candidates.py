@@ -1,11 +1,11 @@
 """Which algorithm or engine runs under autotuning and in deterministic mode, and what replays."""
 
 import pytest
-from op_table import networks
 from tuning_helpers import draw, force, multiply, untuned  # noqa: F401
 
 import mindcore
 from mindcore import _C, Tensor, jit, ops, tuning
+from mindcore.selftest.op_table import networks
 
 
 def ran(counters, prefix):

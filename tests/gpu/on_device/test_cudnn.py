@@ -6,11 +6,11 @@ import threading
 import numpy as np
 import pytest
 from comparing import assert_same
-from op_table import networks
-from op_table.row import FLOATS, numpy_dtype
 
 import mindcore
 from mindcore import _C, Tensor, hal, jit, nn, ops
+from mindcore.selftest.op_table import networks
+from mindcore.selftest.op_table.row import FLOATS, numpy_dtype
 
 HALVES = ("float16", "bfloat16")
 CONVOLUTIONS = ("cudnn:conv", "cudnn:conv_grad_input", "cudnn:conv_grad_weight")

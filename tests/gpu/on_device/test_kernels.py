@@ -2,11 +2,11 @@
 
 import numpy as np
 import pytest
-from op_table.row import numpy_dtype
-from op_table.structure import philox_block
 
 import mindcore
 from mindcore import _C, Tensor
+from mindcore.selftest.op_table.row import numpy_dtype
+from mindcore.selftest.op_table.structure import philox_block
 
 ops = _C.ops
 

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 from comparing import assert_same
 from jit_helpers import warm
-from op_table.row import FLOATS, numpy_dtype
 
 import mindcore
 from mindcore import Tensor, jit, ops
+from mindcore.selftest.op_table.row import FLOATS, numpy_dtype
 
 
 def draw(shape, dtype="float32"):

@@ -3,12 +3,12 @@
 import numpy as np
 import pytest
 from comparing import assert_same
-from op_table import networks
-from op_table.row import numpy_dtype
 from test_kernels import assert_equal, result_of_bad_call, shifted, small_integers
 
 import mindcore
 from mindcore import _C, Tensor
+from mindcore.selftest.op_table import networks
+from mindcore.selftest.op_table.row import numpy_dtype
 
 ops = _C.ops
 

@@ -57,7 +57,7 @@ def test_function(row, home):
     function = getattr(ops, row.name)
     if home == "GPU:0" and needs_singular_values(row):
         args, kwargs = moved(to_framework(mc, (row.args, row.kwargs)), home)
-        with pytest.raises(RuntimeError, match=r"no kernel on GPU:0; call .cpu\(\)"):
+        with pytest.raises(RuntimeError, match=r"GPU:0 has no kernel .*; call .cpu\(\)"):
             function(*args, **kwargs)
         return
     reads_values = row.name in READS_VALUES

@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 from comparing import assert_same
-from op_table import networks
-from op_table.row import FLOATS, numpy_dtype
 
 from mindcore import _C, Tensor
+from mindcore.selftest.op_table import networks
+from mindcore.selftest.op_table.row import FLOATS, numpy_dtype
 
 
 def integers(shape, dtype):

@@ -1,9 +1,9 @@
 """Rows for the functions of linear algebra."""
 
 import numpy as np
-from op_table.linear_algebra import lu, svd
 
 from function_table.row import differing_row, f32, ints, row
+from mindcore.selftest.op_table.linear_algebra import lu, svd
 
 a = f32([[[1, 4, 2], [5, 1, -1], [2, -3, 6]], [[3, 1, 0], [-1, 4, 1], [0.5, 2, 5]]])
 b, tall = a[..., :2] / 2 + 1, f32([[4, 1], [1, 3], [-2, 0.5], [1, 1]])

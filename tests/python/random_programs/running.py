@@ -4,12 +4,13 @@ import functools
 import itertools
 
 import numpy as np
-from comparing import TOLERANCES, assert_same
+from comparing import assert_same
 from jit_helpers import Counted
 
 import mindcore
 from mindcore import Parameter, Tensor, ops
 from mindcore.common import tree
+from mindcore.selftest.comparing import TOLERANCES
 
 FILE = "<random program>"
 DTYPE_NAMES = ["float16", "bfloat16", "float32", "float64", "uint8", "int32", "int64"]

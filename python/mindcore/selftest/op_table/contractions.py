@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from op_table.row import ALL, NUMBERS, Bad, Row, Sample
+from mindcore.selftest.op_table.row import ALL, NUMBERS, Bad, Row, Sample
 
 
 def contraction(equation, a_shape, b_shape, **attrs):

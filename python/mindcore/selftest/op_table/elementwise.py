@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from op_table.row import ALL, FLOATS, INTEGERS, NUMBERS, Bad, Random, Row, Sample
+from mindcore.selftest.op_table.row import ALL, FLOATS, INTEGERS, NUMBERS, Bad, Random, Row, Sample
 
 # A scalar, a vector tail, several tiles, and nothing.
 UNARY_SHAPES = [(), (7,), (3, 5, 131), (0, 3)]

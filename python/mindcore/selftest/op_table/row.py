@@ -2,9 +2,13 @@
 
 import dataclasses
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import ml_dtypes
 import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
 
 SIGNED = ("int8", "int16", "int32", "int64")
 UNSIGNED = ("uint8", "uint16", "uint32", "uint64")
@@ -14,7 +18,7 @@ NUMBERS = INTEGERS + FLOATS
 ALL = ("bool", *NUMBERS)
 
 
-def numpy_dtype(name):
+def numpy_dtype(name: str) -> np.dtype[Any]:
     return np.dtype(ml_dtypes.bfloat16 if name == "bfloat16" else name)
 
 
@@ -22,12 +26,12 @@ def numpy_dtype(name):
 class Random:
     """An input drawn between `low` and `high`. `dtype` replaces or maps the one under test."""
 
-    shape: tuple
+    shape: tuple[int, ...]
     low: float = -3.0
     high: float = 3.0
     dtype: str | Callable[[str], str] | None = None
 
-    def draw(self, rng, dtype):
+    def draw(self, rng: np.random.Generator, dtype: str) -> Array:
         dtype = self.dtype(dtype) if callable(self.dtype) else self.dtype or dtype
         if dtype == "bool":
             return np.asarray(rng.random(self.shape) < 0.5)
@@ -41,11 +45,11 @@ class Random:
 class Sample:
     """One call. An input is a shape, a Random, or an array that is passed as it is."""
 
-    def __init__(self, *inputs, **attrs):
+    def __init__(self, *inputs: Any, **attrs: Any) -> None:
         self.inputs = [Random(x) if isinstance(x, tuple) else x for x in inputs]
         self.attrs = attrs
 
-    def draw(self, rng, dtype):
+    def draw(self, rng: np.random.Generator, dtype: str) -> list[Array]:
         return [x.draw(rng, dtype) if isinstance(x, Random) else x for x in self.inputs]
 
 
@@ -63,7 +67,7 @@ class Bad:
 class Row:
     name: str
     # Gets floats as float64, and gives one array or a tuple of them.
-    reference: Callable
+    reference: Callable[..., Any]
     samples: Sequence[Sample]
     dtypes: Sequence[str] = FLOATS
     errors: Sequence[Bad] = ()

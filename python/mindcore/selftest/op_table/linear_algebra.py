@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from op_table.row import Bad, Random, Row, Sample
+from mindcore.selftest.op_table.row import Bad, Random, Row, Sample
 
 WIDE = ("float32", "float64")
 

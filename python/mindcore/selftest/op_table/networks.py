@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from op_table.elementwise import erf
-from op_table.row import NUMBERS, Bad, Random, Row, Sample
+from mindcore.selftest.op_table.elementwise import erf
+from mindcore.selftest.op_table.row import NUMBERS, Bad, Random, Row, Sample
 
 
 def taps(shape, window, stride, dilation, pad_before, pad_after):
@@ -247,7 +247,7 @@ NORMS = [
     ((0, 4), (4,), (0, 1), (1,)),
 ]
 # Query, key, value, and the mask if there is one.
-ATTENTIONS = [
+ATTENTIONS: list[tuple[list[tuple[int, ...]], bool]] = [
     ([(2, 3, 5, 8), (2, 3, 5, 8), (2, 3, 5, 8)], True),
     # Fused kernels take heads whose sizes are multiples of 8, and keys in tiles of 128.
     ([(2, 9, 16), (2, 128, 16), (2, 128, 24)], False),
@@ -255,6 +255,11 @@ ATTENTIONS = [
     ([(2, 4, 6), (2, 7, 6), (2, 7, 3), (2, 1, 7)], False),
     ([(4, 6), (7, 6), (7, 3), (4, 7)], True),
     ([(0, 4, 6), (0, 7, 6), (0, 7, 3)], False),
+]
+MISFITTING_RESULTS: list[tuple[list[object], str]] = [
+    ([(4, 4), (4, 3), (4, 1)], r"cotangent .* got .*\(4, 4\)"),
+    ([(4, 3), (4, 5), (4, 1)], r"output .* got .*\(4, 5\)"),
+    ([(4, 3), (4, 3), (4,)], r"log-sum-exp .* got .*\(4,\)"),
 ]
 
 ROWS = [
@@ -491,11 +496,7 @@ ROWS = [
             Bad(
                 Sample(*results, (4, 6), (7, 6), (7, 3), scale=1.0, causal=False), ValueError, cause
             )
-            for results, cause in [
-                ([(4, 4), (4, 3), (4, 1)], r"cotangent .* got .*\(4, 4\)"),
-                ([(4, 3), (4, 5), (4, 1)], r"output .* got .*\(4, 5\)"),
-                ([(4, 3), (4, 3), (4,)], r"log-sum-exp .* got .*\(4,\)"),
-            ]
+            for results, cause in MISFITTING_RESULTS
         ],
         outputs=lambda dtype: [dtype] * 4,
     ),

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from op_table.row import ALL, NUMBERS, Bad, Random, Row, Sample
+from mindcore.selftest.op_table.row import ALL, NUMBERS, Bad, Random, Row, Sample
 
 
 def window(start, size, step):
