@@ -12,7 +12,8 @@ Options:
   -e DEVICE         cpu (the default), gpu (NVIDIA's), ascend, musa or mncore: the device to
                     build for and to run on. Every wheel has the CPU's back end too. all builds
                     every back end, but gpu only where the CUDA Toolkit is, and runs on the CPU
-  -j N              compile N files at once (default: one for each CPU)
+  -j N              compile N files, and run N files of tests, at once (default: one for each
+                    CPU)
   --debug           no optimization, with debug information
   --asan            with AddressSanitizer and UndefinedBehaviorSanitizer
   --without-onednn  with fewer candidates for autotuning on the CPU
@@ -191,9 +192,15 @@ run_test() {
       settings+=("MINDCORE_${name^^}_DOUBLES=$root/$(build_tree)/${name}_doubles")
     done
   fi
+  # The files share the cores, so a test of threads starts a process that has more of them.
   with_runtime env MINDCORE_WHEEL="$wheel" MINDCORE_WITH_MPI="$mpi" "${settings[@]}" \
-    "$python" -m pytest -o testpaths="${folders[*]}" "${arguments[@]}"
-  [[ $device != GPU ]] || test_on_gpu
+    OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 "$python" -m pytest -o testpaths="${folders[*]}" \
+    --numprocesses "$jobs" --dist loadfile "${arguments[@]}"
+  case $device in
+    CPU) ;;
+    GPU) test_on_gpu ;;
+    *) with_runtime "$python" -m mindcore check --device "$device" --full ;;
+  esac
 }
 
 test_on_gpu() {

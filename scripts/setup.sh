@@ -30,6 +30,9 @@ has_library() { [[ -n ${CMAKE_PREFIX_PATH-} ]] || has_header "$1"; }
 is_provided() {
   case $1 in
     g++) has_program "$CXX" ;;
+    g++-aarch64-linux-gnu) has_program aarch64-linux-gnu-g++ ;;
+    qemu-user) has_program qemu-aarch64 ;;
+    googletest) [[ -d /usr/src/googletest ]] ;;
     ninja-build) has_program ninja ;;
     libdnnl-dev) has_library dnnl.hpp ;;
     libeigen3-dev) has_library eigen3/Eigen/Core ;;

@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -26,16 +27,19 @@ def mpirun(ranks, program, *arguments, flags=("--bind-to", "none"), env=None):
     # Skips the search for networks that one machine does not need.
     local = ["--mca", "pml", "ob1", "--mca", "btl", "self,vader"]
     command = [sys.executable, PROGRAMS / program, *arguments]
-    return subprocess.run(
-        ["mpirun", "--oversubscribe", *as_root, *local, *flags, "-n", *map(str, [ranks, *command])],
-        env=env,
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        text=True,
-        timeout=HUNG_AFTER,
-        check=False,
-    )
+    launcher = ["mpirun", "--oversubscribe", *as_root, *local, *flags, "-n", str(ranks)]
+    # Jobs of other tests would race with this one to make and delete Open MPI's folder.
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        return subprocess.run(
+            [*launcher, *map(str, command)],
+            env={**(os.environ if env is None else env), "TMPDIR": folder},
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            timeout=HUNG_AFTER,
+            check=False,
+        )
 
 
 def run_cases(ranks, program, *arguments):

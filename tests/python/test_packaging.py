@@ -75,7 +75,9 @@ def test_the_wheel_holds_sources_types_and_binaries():
             if os.environ.get(f"MINDCORE_WITH_{name}") == "ON"
         ),
     ]
-    assert sorted(names) == sorted([str(path.relative_to(source)) for path in texts] + binaries)
+    for_plugins = ["mindcore/cmake/mindcore-config.cmake", "mindcore/include/mindcore_device.h"]
+    copied = [str(path.relative_to(source)) for path in texts]
+    assert sorted(names) == sorted(copied + binaries + for_plugins)
     with zipfile.ZipFile(WHEEL) as wheel:
         assert not [x for x in wheel.namelist() if "libmpi" in x or "libopen-" in x]
     assert {"mindcore/py.typed", "mindcore/_C/__init__.pyi"} <= set(names)
@@ -154,6 +156,13 @@ def test_build_sh_names_the_command_that_installs_a_compiler(build):
     done = build("-e", "cpu", CXX="no-such-compiler")
     assert done.returncode == 2
     assert "sudo apt-get install g++" in done.stderr
+
+
+def test_the_dockerfile_installs_what_build_sh_requires():
+    lists = re.findall(r"build_packages\+?=\((.*)\)", (ROOT / "build.sh").read_text())
+    required = set(" ".join(lists).split())
+    assert "cmake" in required
+    assert required <= set(re.findall(r"[\w+-]+", (ROOT / "Dockerfile").read_text()))
 
 
 def write_program(path, text):
