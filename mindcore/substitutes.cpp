@@ -103,7 +103,7 @@ McKernelInfo prepare_added(const Plugin& adder, const KernelRequest& request) {
           " needs ", info.workspace_bytes);
   return hand_over(
       [&adder, &device, kernel](void* const* operands, void* workspace) {
-        const McStream stream = vendor_stream_of(device);
+        McStream stream = vendor_stream_of(device);
         adder.check(adder.api().launch(kernel.get(), stream, operands, workspace));
       },
       info.workspace_bytes);

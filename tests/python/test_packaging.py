@@ -62,7 +62,7 @@ def test_the_wheel_holds_sources_types_and_binaries():
     source = ROOT / "python"
     texts = [
         path
-        for end in ("py", "pyi", "typed", "proto")
+        for end in ("py", "pyi", "typed", "proto", "h")
         for path in source.glob(f"mindcore/**/*.{end}")
     ]
     binaries = [
