@@ -60,11 +60,22 @@ KernelRequest moved_to(const Device& host, const KernelRequest& request) {
   return {host, request.op, request.attrs, request.inputs, request.outputs, request.region};
 }
 
+// A plugin may also decline as late as in `prepare`, where it can say why.
+bool is_declined(const KernelRequest& request) {
+  const Device& device = request.device;
+  if (!supports(device.plugin(), request)) return true;
+  McKernelInfo info{.struct_size = sizeof(McKernelInfo)};
+  const McStatus status = with_abi_node(request, [&](const McNode& node) {
+    return device.api().prepare(device.index(), &node, &info);
+  });
+  if (status == MC_OK) device.api().release(info.kernel);
+  return status == MC_UNSUPPORTED;
+}
+
 const Device* host_for(const KernelRequest& request) {
   const Device* host = fallback_host;
-  const bool steps_in = host != nullptr && is_strided(request) &&
-                        !supports(request.device.plugin(), request) &&
-                        moved_to(*host, request).is_supported();
+  const bool steps_in = host != nullptr && host != &request.device && is_strided(request) &&
+                        moved_to(*host, request).is_supported() && is_declined(request);
   return steps_in ? host : nullptr;
 }
 

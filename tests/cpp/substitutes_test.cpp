@@ -17,8 +17,12 @@ McDeviceApi sparse_api() {
   api.name = "Sparse";
   api.supports = [](int32_t device, const McNode* node) {
     const std::string_view op = node->op;
-    const bool lacks = op == "fused" || op.starts_with("conv") || op == "gather" || op == "cumsum";
+    const bool lacks = op == "fused" || op.starts_with("conv") || op == "cumsum";
     return lacks ? 0 : real_api->supports(device, node);
+  };
+  api.prepare = [](int32_t device, const McNode* node, McKernelInfo* info) {
+    const bool declines_late = std::string_view(node->op) == "gather";
+    return declines_late ? MC_UNSUPPORTED : real_api->prepare(device, node, info);
   };
   return api;
 }
@@ -81,7 +85,7 @@ TEST_F(Substitutes, TheFallbackRunsRegionsAndConvolutionsInACompiledGraph) {
   expect_close(results, body(sample_inputs(graph)));
 }
 
-TEST_F(Substitutes, TheFallbackReportsABadIndex) {
+TEST_F(Substitutes, TheFallbackTakesWhatPrepareDeclinesAndReportsABadIndex) {
   const int64_t beyond = 3;
   const Tensor index = Tensor::from_host(Device::current(), {DType::kInt64, {1}}, &beyond);
   const std::string error = error_of([&] {

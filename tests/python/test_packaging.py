@@ -77,6 +77,11 @@ def test_the_wheel_holds_sources_types_and_binaries():
     ]
     for_plugins = ["mindcore/cmake/mindcore-config.cmake", "mindcore/include/mindcore_device.h"]
     copied = [str(path.relative_to(source)) for path in texts]
+    if os.environ.get("MINDCORE_WITH_MNCORE") == "ON":
+        devices = ROOT / "device"
+        copied += [
+            f"mindcore/plugins/{x.relative_to(devices)}" for x in devices.glob("mncore/**/*.py")
+        ]
     assert sorted(names) == sorted(copied + binaries + for_plugins)
     with zipfile.ZipFile(WHEEL) as wheel:
         assert not [x for x in wheel.namelist() if "libmpi" in x or "libopen-" in x]
