@@ -119,7 +119,10 @@ const Group& World::group(int64_t number) {
 }
 
 const Device& World::carrier_for(const Device& device) const {
-  return through_host_ || device.api().load_collectives == nullptr ? host_ : device;
+  if (through_host_ || device.api().load_collectives == nullptr) return host_;
+  const McCollectiveApi* layer = nullptr;  // It stays null if the hardware has none.
+  device.check(device.api().load_collectives(&layer));
+  return layer == nullptr ? host_ : device;
 }
 
 const McCollectiveApi& World::layer_of(const Device& carrier) {

@@ -11,7 +11,7 @@
 #include <memory>
 #include <mutex>
 
-#include "device/gpu/blas_layout.h"
+#include "device/simt/blas_layout.h"
 #include "device/simt/kernels.h"
 #include "device/simt/options.h"
 

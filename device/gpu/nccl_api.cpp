@@ -1,12 +1,12 @@
 // Where NVIDIA's header is installed, the build fails unless our declarations agree with it.
-#include "device/gpu/nccl_api.h"
+#include "device/simt/nccl_api.h"
 
 #if __has_include(<nccl.h>)
 #include <nccl.h>
 
 #include <type_traits>
 
-namespace mindcore::gpu::nccl {
+namespace mindcore::simt::nccl {
 namespace {
 
 // Our name for each of NVIDIA's types.
@@ -55,5 +55,5 @@ MC_SAME_VALUE(Float64);
 MC_SAME_VALUE(Bfloat16);
 
 }  // namespace
-}  // namespace mindcore::gpu::nccl
+}  // namespace mindcore::simt::nccl
 #endif

@@ -12,6 +12,10 @@ namespace {
 
 bool is_product(const Node& node) { return node.op == "matmul" || node.op.starts_with("conv"); }
 
+KernelMaker find_substitute(const Node& node) {
+  return platform().find_substitute == nullptr ? nullptr : platform().find_substitute(node);
+}
+
 // A sum of no terms.
 Kernel make_zeros(const Node& node) {
   return {[bytes = node.outputs[0].bytes(), output = node.inputs.size()](
@@ -75,6 +79,7 @@ KernelMaker find_kernel(const Node& node) {
       {"cross_entropy", make_cross_entropy},
       {"cross_entropy_grad", make_cross_entropy},
   };
+  if (KernelMaker make = find_substitute(node)) return make;
   if (opcode_of(node.op)) return [](const Node& single) { return make_region(as_region(single)); };
   const bool has_bias = is_product(node) && node.inputs.size() == 3;
   if (!node.has_empty_input()) {
@@ -87,7 +92,7 @@ KernelMaker find_kernel(const Node& node) {
 }
 
 Candidates find_candidates(const Node& node) {
-  if (node.has_empty_input()) return {};
+  if (node.has_empty_input() || find_substitute(node)) return {};
   if (node.op == "contract") return ways_to_contract(node);
   Candidates found = platform().find_library_candidates(node);
   const bool is_plain = std::ranges::all_of(

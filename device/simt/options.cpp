@@ -27,6 +27,12 @@ std::vector<std::string> package_folders() {
   return folders;
 }
 
+bool is_on(const std::string& name, const std::string& value) {
+  if (value != "0" && value != "1")
+    plugin::fail(MC_VALUE_ERROR, "the option ", name, " takes 0 or 1, but got '", value, "'");
+  return value == "1";
+}
+
 void set_option(const std::string& name, const std::string& value) {
   if (name == "package_folders") {
     const std::lock_guard lock(folders_mutex);
@@ -40,9 +46,7 @@ void set_option(const std::string& name, const std::string& value) {
       {"unified_memory", &the_options.unified_memory}};
   const auto found = kSwitches.find(name);
   if (found == kSwitches.end()) plugin::fail(MC_UNSUPPORTED, "the GPU has no option '", name, "'");
-  if (value != "0" && value != "1")
-    plugin::fail(MC_VALUE_ERROR, "the option ", name, " takes 0 or 1, but got '", value, "'");
-  *found->second = value == "1";
+  *found->second = is_on(name, value);
 }
 
 }  // namespace mindcore::simt

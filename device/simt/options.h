@@ -18,6 +18,8 @@ const Options& options();
 // The folders of Python's packages, where a vendor's libraries may be installed.
 std::vector<std::string> package_folders();
 
+// The value of an option that is a switch.
+bool is_on(const std::string& name, const std::string& value);
 void set_option(const std::string& name, const std::string& value);
 
 }  // namespace mindcore::simt

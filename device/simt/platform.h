@@ -102,6 +102,8 @@ struct Platform {
   Candidates (*find_library_candidates)(const Node& node);
   // Their names and versions, in one line.
   std::string (*library_versions)();
+  // Optional. For a node that the hardware cannot run as it is, what runs in its place. Else empty.
+  KernelMaker (*find_substitute)(const Node& node);
 };
 
 // Each back end defines it. It loads the libraries, and throws until all of them are found.

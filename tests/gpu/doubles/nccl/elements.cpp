@@ -1,8 +1,6 @@
 #include "elements.h"
 
-#include <cuda_bf16.h>
-#include <cuda_fp16.h>
-
+#include <Eigen/Core>
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -28,7 +26,7 @@ T combined(T a, T b, int operation) {
     if (operation == kProd) return a * b;
     return operation == kMax ? std::fmax(a, b) : std::fmin(a, b);
   } else {
-    return T(combined<float>(a, b, operation));
+    return T(combined(static_cast<float>(a), static_cast<float>(b), operation));
   }
 }
 
@@ -54,8 +52,8 @@ struct Type {
 
 template <typename... T>
 constexpr std::array kListed = {Type{sizeof(T), reduce_as<T>}...};
-constexpr auto kTypes = kListed<int8_t, uint8_t, int32_t, uint32_t, int64_t, uint64_t, __half,
-                                float, double, __nv_bfloat16>;
+constexpr auto kTypes = kListed<int8_t, uint8_t, int32_t, uint32_t, int64_t, uint64_t, Eigen::half,
+                                float, double, Eigen::bfloat16>;
 
 }  // namespace
 

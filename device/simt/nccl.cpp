@@ -1,32 +1,29 @@
 // NCCL needs one order of calls across all communicators. mindcore gives it that: the ranks agree
 // on each call first, and a GPU has one stream for them all.
-#include "device/gpu/nccl.h"
+#include "device/simt/nccl.h"
 
 #include <array>
 #include <memory>
 #include <type_traits>
 #include <utility>
 
-#include "device/gpu/library.h"
-#include "device/gpu/nccl_api.h"
+#include "device/simt/nccl_api.h"
 #include "device/simt/streams.h"
 
 struct McGroupObject {
   mindcore::simt::Gpu& gpu;
   int32_t size;
-  mindcore::gpu::nccl::Communicator* communicator = nullptr;
+  mindcore::simt::nccl::Communicator* communicator = nullptr;
 };
 
-namespace mindcore::gpu {
+namespace mindcore::simt {
 namespace nccl {
 namespace {
 
-constexpr const char* kWayRound =
-    "communication.init(\"mccl\") sends tensors through the host instead";
-
 struct Entries {
-#define MC_ENTRY(name, symbol, ...) \
-  std::add_pointer_t<__VA_ARGS__> name = Library::nccl().find<__VA_ARGS__>(#symbol);
+#define MC_ENTRY(name, symbol, ...)      \
+  std::add_pointer_t<__VA_ARGS__> name = \
+      reinterpret_cast<decltype(name)>(kNcclLibrary.find(#symbol));
   MC_NCCL_FUNCTIONS(MC_ENTRY)
 #undef MC_ENTRY
 };
@@ -36,10 +33,13 @@ const Entries& api() {
   return kEntries;
 }
 
+std::string last_warning() { return api().last_warning ? api().last_warning(nullptr) : ""; }
+
 void check(Result result, const std::string& action) {
   if (result == Result::kSuccess) return;
-  const std::string warning = api().last_warning(nullptr);
-  fail(MC_RUNTIME_ERROR, "NCCL cannot ", action, ": ", api().describe_result(result),
+  const std::string warning = last_warning();
+  fail(MC_RUNTIME_ERROR, kNcclLibrary.name, " cannot ", action, ": ", api().describe_result(result),
+       " (error ", static_cast<int>(result), ")",
        warning.empty() ? "" : "; its last warning was: ", warning);
 }
 
@@ -51,14 +51,14 @@ UniqueId shared_id(const McMembers& members) {
   } first{};
   if (members.own == 0) first.result = api().make_id(&first.id);
   if (members.share(members.context, &first, sizeof first) != MC_OK)
-    fail(MC_RUNTIME_ERROR, "the ranks cannot share the id of an NCCL group");
+    fail(MC_RUNTIME_ERROR, "the ranks cannot share the id of an ", kNcclLibrary.name, " group");
   check(first.result, text("make a group's id on rank ", members.ranks[0]));
   return first.id;
 }
 
 // NCCL has no code for this, and its words have changed between releases.
 bool has_found_shared_gpu() {
-  const std::string warning = api().last_warning(nullptr);
+  const std::string warning = last_warning();
   return warning.find("Duplicate GPU") != std::string::npos ||
          warning.find("the same GPU") != std::string::npos;
 }
@@ -73,8 +73,10 @@ McGroup create_group(int32_t device, const McMembers& members) {
          members.ranks[members.own], " has GPU ", device, ", of ", Gpu::count(),
          " that it sees). Start no more ranks on a machine than it has GPUs, and leave device_id "
          "alone; or ",
-         kWayRound);
+         kNcclLibrary.way_round);
   }
+  if (result == Result::kInvalidUsage)
+    check(result, "create a group, which needs a GPU for each rank");
   check(result, "create a group");
   return group.release();
 }
@@ -109,7 +111,7 @@ Element element_of(McDType dtype) {
   for (const auto& [known, element] : kElements) {
     if (known == dtype) return element;
   }
-  fail(MC_UNSUPPORTED, "NCCL cannot reduce the dtype ", dtype);
+  fail(MC_UNSUPPORTED, kNcclLibrary.name, " cannot reduce the dtype ", dtype);
 }
 
 Reduction reduction_of(McOpcode opcode) {
@@ -154,7 +156,7 @@ Result enqueue(const McGroupObject& group, const McCollective& work, Handle stre
       return api().broadcast(work.input, work.output, part_bytes, kBytes, work.root, members,
                              stream);
   }
-  fail(MC_UNSUPPORTED, "NCCL has no collective of the kind ", work.kind);
+  fail(MC_UNSUPPORTED, kNcclLibrary.name, " has no collective of the kind ", work.kind);
 }
 
 void start(const McGroupObject& group, McStream stream, const McCollective& work) {
@@ -189,15 +191,16 @@ std::string lack() { return guarded(api) == MC_OK ? "" : last_error(); }
 McStatus load_nccl(const McCollectiveApi** layer) {
   return guarded([&] {
     if (const std::string lack = nccl::lack(); !lack.empty())
-      fail(MC_RUNTIME_ERROR, "collectives on the GPU need NCCL: ", lack, "; or ", nccl::kWayRound);
+      fail(MC_RUNTIME_ERROR, "collectives on the GPU need ", kNcclLibrary.name, ": ", lack, "; or ",
+           kNcclLibrary.way_round);
     *layer = &nccl::kLayer;
   });
 }
 
 std::string survey_nccl() {
   const std::string lack = nccl::lack();
-  if (lack.empty()) return text("found ", Library::nccl().path(), '\n');
-  return text("optional, for collectives: NCCL: ", lack, '\n');
+  if (lack.empty()) return text("found ", kNcclLibrary.path(), '\n');
+  return text("optional, for collectives: ", kNcclLibrary.name, ": ", lack, '\n');
 }
 
-}  // namespace mindcore::gpu
+}  // namespace mindcore::simt

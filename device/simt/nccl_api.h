@@ -1,10 +1,10 @@
 // The part of NCCL 2's C interface that we call, so that building needs no NCCL.
-// nccl_api.cpp holds it against NVIDIA's header.
+// device/gpu/nccl_api.cpp holds it against NVIDIA's header.
 #pragma once
 
 #include <cstddef>
 
-namespace mindcore::gpu::nccl {
+namespace mindcore::simt::nccl {
 
 // NOLINTBEGIN(performance-enum-size): these are passed as C's enumerations are.
 enum class Result : int { kSuccess = 0, kInvalidUsage = 5 };
@@ -49,4 +49,4 @@ struct UniqueId {
   X(start_batch, ncclGroupStart, Result())                                                     \
   X(end_batch, ncclGroupEnd, Result())
 
-}  // namespace mindcore::gpu::nccl
+}  // namespace mindcore::simt::nccl

@@ -3,9 +3,9 @@
 
 #include <optional>
 
-#include "device/gpu/library.h"
+#include "device/simt/gpu.h"
 
-namespace mindcore::gpu {
+namespace mindcore::simt {
 
 // Row-major, unless it is transposed. Distances are in elements.
 struct BlasMatrix {
@@ -40,4 +40,4 @@ struct BlasLayout {
 // The node with as few inputs made dense as give it a BlasLayout. Empty if it is too large for one.
 std::optional<Node> readable_by_blas(const Node& node);
 
-}  // namespace mindcore::gpu
+}  // namespace mindcore::simt

@@ -1,10 +1,10 @@
-#include "device/gpu/blas_layout.h"
+#include "device/simt/blas_layout.h"
 
 #include <algorithm>
 
 #include "device/common/axes.h"
 
-namespace mindcore::gpu {
+namespace mindcore::simt {
 namespace {
 
 // Each call costs a launch. Past this many, the operands are copied so that one call does.
@@ -26,6 +26,7 @@ std::optional<BlasMatrix> matrix_of(int64_t rows, int64_t row_stride, int64_t co
 
 // NVIDIA's release notes list two faults that no status reports. Before CUDA 13.2, a pitch of 2 GiB
 // gives wrong results. On compute capability 12, batches that share memory are read out of bounds.
+// No other vendor has an architecture of that number.
 bool is_safe(const BlasMatrix& matrix, int64_t batch_size, int64_t item_size) {
   const int64_t span = (matrix.lines() - 1) * matrix.pitch + matrix.line_length();
   const bool may_share = batch_size == 1 || Gpu::current().properties().architecture.major != 12;
@@ -129,4 +130,4 @@ std::optional<Node> readable_by_blas(const Node& node) {
   return best;
 }
 
-}  // namespace mindcore::gpu
+}  // namespace mindcore::simt
