@@ -5,9 +5,9 @@ from __future__ import annotations
 import argparse
 import sys
 
-from mindcore.commands import check, run
+from mindcore.commands import check, port, run
 
-COMMANDS = {"check": check, "run": run}
+COMMANDS = {"check": check, "port": port, "run": run}
 
 
 def main() -> int:
