@@ -19,6 +19,7 @@ PYNATIVE_MODE = 1
 STRICT, COMPATIBLE, LAX = range(3)  # for jit_syntax_level
 
 _GPU_OPTIONS = ("matmul_allow_tf32", "conv_allow_tf32")
+_MUSA_OPTIONS = (*_GPU_OPTIONS, "float64_as_float32")
 _NO_WINOGRAD = devices.HOST, "conv_avoid_winograd"
 
 
@@ -61,6 +62,7 @@ def set_context(
     device_id: int | None = None,
     cpu_config: Mapping[str, bool] | None = None,
     gpu_config: Mapping[str, bool] | None = None,
+    musa_config: Mapping[str, bool] | None = None,
     unified_memory: bool | None = None,
     cpu_fallback: bool | None = None,
     deterministic: str | None = None,
@@ -78,6 +80,8 @@ def set_context(
             quarter of the multiplications, for a few times the rounding error.
         gpu_config: "matmul_allow_tf32" and "conv_allow_tf32" let float32 operands be rounded to
             TF32, which is faster. Both start as False.
+        musa_config: The same two, and "float64_as_float32", which lets a card without float64
+            compute it in float32. All start as False.
         unified_memory: Give the target's later tensors memory that the driver pages between the
             device and the host, so that they may exceed the device's own.
         cpu_fallback: Run an op or a dtype that a device lacks on the CPU, where it would raise.
@@ -103,6 +107,8 @@ def set_context(
             f"set_context: deterministic must be 'ON' or 'OFF', but is {deterministic!r}"
         )
     options = {("GPU", name): on for name, on in _flags("gpu_config", gpu_config, _GPU_OPTIONS)}
+    for name, is_on in _flags("musa_config", musa_config, _MUSA_OPTIONS):
+        options["MUSA", name] = is_on
     for _, is_allowed in _flags("cpu_config", cpu_config, ("conv_allow_winograd",)):
         options[_NO_WINOGRAD] = not is_allowed
 
@@ -167,6 +173,7 @@ def get_context(attr_key: str) -> Any:
         **_hints.values,
         "cpu_config": {"conv_allow_winograd": _NO_WINOGRAD not in enabled},
         "gpu_config": {name: ("GPU", name) in enabled for name in _GPU_OPTIONS},
+        "musa_config": {name: ("MUSA", name) in enabled for name in _MUSA_OPTIONS},
         "unified_memory": (settings.device_target, "unified_memory") in enabled,
     }
     if attr_key not in known:

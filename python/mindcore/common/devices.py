@@ -24,6 +24,7 @@ BUILT = {
 _IF_MISSING = {
     HOST: "the installation is damaged",
     "GPU": "run `bash build.sh -e gpu`, then `pip install --force-reinstall build/package/*.whl`",
+    "MUSA": "run `bash build.sh -e musa`, then `pip install --force-reinstall build/package/*.whl`",
     "Ascend": "mindcore does not support it yet",
 }
 TARGETS = tuple(_IF_MISSING | BUILT)

@@ -59,3 +59,10 @@ def move_to(self: Tensor, to: str, blocking: bool = True) -> Tensor:
 def cpu(self: Tensor) -> Tensor:
     """This tensor on the CPU."""
     return _C.moved(self, devices.find("cpu", devices.HOST))
+
+
+def musa(self: Tensor, device: int | None = None) -> Tensor:
+    """This tensor on the MUSA card of that number, or as `to("MUSA")` without one."""
+    if device is None:
+        return _C.moved(self, devices.find("musa", "MUSA"))
+    return _C.moved(self, devices.open_device("musa", "MUSA", device))

@@ -262,6 +262,7 @@ class Tensor(_C.TensorBase, Members):
     to = moves.to
     move_to = moves.move_to
     cpu = moves.cpu
+    musa = moves.musa
 
     bool = methods.converter(mstype.bool_)
     byte = methods.converter(mstype.uint8)

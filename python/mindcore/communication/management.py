@@ -45,7 +45,8 @@ def init(backend_name: str | None = None, *, timeout: float | None = None) -> No
 
     Args:
         backend_name: By default each device uses its own layer: MPI on the CPU, NCCL on a GPU.
-            "mccl" sends the tensors of every device through the host.
+            "mccl" sends the tensors of every device through the host, unless the target is "MUSA",
+            whose own layer has that name.
         timeout: As `set_timeout`; at first 30 minutes.
     """
     if backend_name not in (None, *_BACKENDS):
@@ -60,10 +61,10 @@ def init(backend_name: str | None = None, *, timeout: float | None = None) -> No
             set_timeout(seconds)
         return
     _C.stop_tracing("it calls communication.init()")
-    GlobalComm._job = job = jobs.join(backend_name == "mccl", seconds)
+    target = context.settings.device_target
+    GlobalComm._job = job = jobs.join(backend_name == "mccl" and target != "MUSA", seconds)
     devices.local_rank = job.neighbours(range(job.size)).index(job.rank)
     devices.groups_version += 1
-    target = context.settings.device_target
     if context.settings.device_id == 0:
         context.set_context(device_id=devices.default_index(target))
     if job.world is not None:
