@@ -74,7 +74,7 @@ def set_context(
 
     Args:
         mode: PYNATIVE_MODE runs ops one by one. GRAPH_MODE runs every Cell as if under `jit`.
-        device_target: Where new tensors are created: "CPU" or "GPU". Existing ones stay.
+        device_target: Where new tensors are created, such as "CPU" or "GPU". Existing ones stay.
         device_id: Which of that target's devices. A new target starts at the local rank.
         cpu_config: "conv_allow_winograd", which starts as True, lets 3 x 3 convolutions take a
             quarter of the multiplications, for a few times the rounding error.

@@ -27,8 +27,8 @@ def run(monkeypatch, tmp_path, capsys):
 @pytest.mark.parametrize(
     ("cuda", "musa"),
     [
-        ("#include <cuda_fp16.h>", "#include <musa_fp16.h>"),
-        ('# include "curand_kernel.h"', '# include "murand_kernel.h"'),
+        ("#include <cuda_runtime.h>", "#include <musa_runtime.h>"),
+        ('# include "cuda.h"', '# include "musa.h"'),
         ("__nv_bfloat162 a; nv_bfloat16 b;", "__mt_bfloat162 a; mt_bfloat16 b;"),
         ("#if defined(__CUDACC__) && __CUDACC_RTC__", "#if defined(__MUSACC__) && __MUSACC_RTC__"),
         ("cuComplex z = make_cuFloatComplex(1, 2);", "muComplex z = make_muFloatComplex(1, 2);"),
@@ -56,6 +56,7 @@ def test_comments_literals_and_other_names_stay(source):
 def test_what_is_left_is_listed_by_line(run, tmp_path):
     lines = {
         "#include <mma.h>": "mma.h",
+        "#include <cuda_fp16.h>": "cuda_fp16.h",
         "#if __CUDA_ARCH__ >= 800": "__CUDA_ARCH__",
         'asm volatile("trap;");': "asm",
         "x += __shfl_down_sync(~0u, x, 16) + __shfl_down_sync(~0u, x, 8);": "__shfl_down_sync",
@@ -68,7 +69,7 @@ def test_what_is_left_is_listed_by_line(run, tmp_path):
     listed = [line.split(": ")[:2] for line in output.splitlines() if line.startswith("k.mu:")]
     assert listed == [[f"k.mu:{i}", name] for i, name in enumerate(lines.values(), 3)]
     assert status == 1
-    assert "#if __MUSA_ARCH__ >= 800" in (tmp_path / "k.mu").read_text()
+    assert "<musa_fp16.h>\n#if __MUSA_ARCH__ >= 800" in (tmp_path / "k.mu").read_text()
 
 
 def test_other_bytes_are_kept_and_no_file_is_lost(run, tmp_path):

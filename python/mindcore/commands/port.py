@@ -24,6 +24,7 @@ _TOKEN = re.compile(
 )
 
 _WARPS = "it assumes warps of 32 threads, but they have 128 on the S80, S3000 and S4000"
+_NO_HEADERS = "renamed, but ops.Custom promises no system headers"
 
 # (pattern of a whole name, what it becomes, what is left to do). The first that matches counts.
 _Rule = tuple[str, str | None, str | None]
@@ -46,8 +47,9 @@ _NAMES: tuple[_Rule, ...] = (
     ),
 )
 _HEADERS: tuple[_Rule, ...] = (
-    (r"cuda(|_fp16|_bf16|_runtime|_runtime_api|_pipeline)\.h", r"musa\1.h", None),
-    (r"cu(Complex|rand|rand_kernel)\.h", r"mu\1.h", None),
+    (r"cuda(|_runtime)\.h", r"musa\1.h", None),
+    (r"cuda(_fp16|_bf16|_runtime_api|_pipeline)\.h", r"musa\1.h", _NO_HEADERS),
+    (r"cu(Complex|rand|rand_kernel)\.h", r"mu\1.h", _NO_HEADERS),
     (
         r"(cuda|cub/|cublas|cudnn|cutlass/|cute/|thrust/|nv|cooperative_groups).*|mma\.h",
         None,

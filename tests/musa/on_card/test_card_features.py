@@ -6,6 +6,7 @@ from comparing import assert_same
 
 import mindcore
 from mindcore import _C, Tensor, hal, ops
+from mindcore.commands import port
 
 CARD = hal.get_device_properties(0, "MUSA")
 IS_FIRST_GENERATION = (CARD.major, CARD.minor) < (2, 2)
@@ -112,3 +113,24 @@ def test_float64_may_be_computed_in_float32():
     function = mindcore.jit(lambda a, b: ((a.T[::-1] + b) * 0.1).sum(1, keepdims=True) @ b[None])
     a, b = draw(5, 3, dtype=np.float64), draw(5, dtype=np.float64)
     assert_same(*on_both(function, a, b), tolerance=1e-5)
+
+
+def test_a_ported_kernel_runs_under_jit_and_grad(tmp_path):
+    ported, leftovers = port.translate("""
+        #include <cuda_runtime.h>
+        __global__ void Cube(const float* x, float* y, int64_t size) {
+          const int64_t i = int64_t{blockIdx.x} * blockDim.x + threadIdx.x;
+          if (i < size) y[i] = x[i] * x[i] * x[i];
+        }""")
+    assert ("cuda" in ported, leftovers) == (False, [])
+    (tmp_path / "cube.mu").write_text(ported)
+    cube = ops.Custom(
+        f"{tmp_path}/cube.mu:Cube",
+        out_shape=lambda x: x,
+        out_dtype=mindcore.float32,
+        func_type="aot",
+        bprop=lambda x, _, dout: (3 * x * x * dout,),
+    )
+    x = Tensor([1.0, 2.0])
+    assert cube(x).tolist() == [1, 8]
+    assert mindcore.grad(mindcore.jit(cube))(x).tolist() == [3, 12]
