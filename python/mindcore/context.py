@@ -90,7 +90,9 @@ def set_context(
         save_graphs: Write the IR after each compiler pass.
         save_graphs_path: The folder for that, which gets a folder for each compiled graph.
         tuning_hints: Settings such as `max_call_depth` and `jit_config`, which tune MindSpore's
-            own compiler and runtime. They are stored for `get_context`, and have no other effect.
+            own compiler and runtime. They are stored for `get_context`, and have no other effect,
+            but for three keys of `ascend_config` that let Ascend multiply float32 less precisely:
+            "matmul_allow_hf32", "conv_allow_hf32" and "precision_mode".
     """
     _hints.check("set_context", tuning_hints)
     if mode is not None and (type(mode) is not int or mode not in (GRAPH_MODE, PYNATIVE_MODE)):
@@ -111,6 +113,11 @@ def set_context(
         options["MUSA", name] = is_on
     for _, is_allowed in _flags("cpu_config", cpu_config, ("conv_allow_winograd",)):
         options[_NO_WINOGRAD] = not is_allowed
+    if "ascend_config" in tuning_hints:
+        tuning_hints["ascend_config"] = (
+            _hints.values["ascend_config"] | tuning_hints["ascend_config"]
+        )
+        options |= _ascend_options(tuning_hints["ascend_config"])
 
     target = settings.device_target if device_target is None else device_target
     if device_id is None:
@@ -179,6 +186,13 @@ def get_context(attr_key: str) -> Any:
     if attr_key not in known:
         raise ValueError(f"get_context: {attr_key!r} is not one of {', '.join(known)}")
     return known[attr_key]
+
+
+def _ascend_options(config: Mapping[str, Any]) -> dict[tuple[str, str], bool]:
+    names = ("matmul_allow_hf32", "conv_allow_hf32")
+    flags = dict(_flags("ascend_config", {x: config.get(x, False) for x in names}, names))
+    flags["allow_fp32_to_fp16"] = config.get("precision_mode") == "allow_fp32_to_fp16"
+    return {("Ascend", name): is_on for name, is_on in flags.items()}
 
 
 def _flags(setting: str, config: object, known: tuple[str, ...]) -> list[tuple[str, bool]]:

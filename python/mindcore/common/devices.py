@@ -18,14 +18,14 @@ HOST = "CPU"
 MAX_DEVICES = 4096
 
 BUILT = {
-    path.stem.removeprefix("libmindcore_").upper(): path
+    path.stem.removeprefix("libmindcore_").upper().replace("ASCEND", "Ascend"): path
     for path in sorted((Path(_C.__file__).parent / "plugins").glob("libmindcore_*.so"))
 }
 _IF_MISSING = {
     HOST: "the installation is damaged",
     "GPU": "run `bash build.sh -e gpu`, then `pip install --force-reinstall build/package/*.whl`",
     "MUSA": "run `bash build.sh -e musa`, then `pip install --force-reinstall build/package/*.whl`",
-    "Ascend": "mindcore does not support it yet",
+    "Ascend": "run `bash build.sh -e ascend`, then install the wheel in build/package",
 }
 TARGETS = tuple(_IF_MISSING | BUILT)
 
