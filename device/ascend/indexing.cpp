@@ -1,5 +1,6 @@
-// gather and scatter. CANN does not check indices, so other operators do that first: they note a
-// bad one in the stream's record, which the host reads at its next wait, and make it harmless.
+// The ops that take indices. CANN does not check indices, so other operators do that first: they
+// note a bad one in the stream's record, which the host reads at its next wait, and make it
+// harmless.
 #include <utility>
 
 #include "device/ascend/kernels.h"
@@ -12,8 +13,8 @@ struct Fault {
   int64_t site;
   int64_t index;
 };
-constexpr std::array kCheckingOps = {"gather", "scatter"};
-constexpr int64_t kGathers = 0, kScatters = 1;
+constexpr std::array kCheckingOps = {"gather", "scatter", "cross_entropy"};
+constexpr int64_t kGathers = 0, kScatters = 1, kPicksLabels = 2, kOpCount = kCheckingOps.size();
 
 // The two numbers of this stream's Fault. The caller holds the mutex.
 Array fault_record(bool will_write) {
@@ -50,7 +51,7 @@ Checked check_indices(int64_t op, Array index, int64_t size, bool wraps) {
   const Array lowest = reduce(MC_REDUCE_MIN, all, {0});
   const Array highest = reduce(MC_REDUCE_MAX, all, {0});
   const Array is_too_high = compare(aclnn::kGreaterEqual, highest, limit);
-  const Array found = filled(MC_INT64, {2}, 1 + op + 2 * size);
+  const Array found = filled(MC_INT64, {2}, 1 + op + kOpCount * size);
   const Array culprit = found.slice(0, 1, 1);
   where(is_too_high, highest, lowest, &culprit);
   const Array any_is_bad = is_too_high | compare(aclnn::kLess, lowest, least);
@@ -127,6 +128,23 @@ void run_scatter(const Work& work) {
   (work.node.integer("accumulate") != 0 ? scatter_sums : scatter_stores)(work, checked);
 }
 
+void run_cross_entropy(const Work& work) {
+  const Array logits = widened(work.in[0]);
+  const Array losses = reshaped(work.out[0], {logits.shape[0], 1});
+  if (work.in[1].dtype == MC_UINT64) fail(MC_UNSUPPORTED, "a large label would wrap");
+  const Array labels = reshaped(converted(work.in[1], MC_INT64), losses.shape);
+  const Array first = constant(labels, 0);
+  const Array is_ignored = compare(aclnn::kEqual, labels, work.node.integer("ignore_index"));
+  const Checked checked =
+      check_indices(kPicksLabels, where(is_ignored, first, labels), logits.shape[1], false);
+  if (logits.size() == 0) return fill(losses, 0);
+  const Array scores = Array::temporary(logits.dtype, logits.shape);
+  aclnn::kLogSoftmax(logits, 1, scores);
+  const Array zero = constant(scores, 0);
+  const Array picked = gather(scores, 1, where(checked.is_bad, first, checked.index));
+  where(is_ignored, zero, zero - picked, &losses);
+}
+
 void run_checks_passed(const Work& work) {
   const std::lock_guard lock(Queue::current().npu.index_checks().mutex);
   const Array site = reshaped(fault_record(false).slice(0, 0, 1), {});
@@ -142,8 +160,8 @@ void raise_bad_index(Npu& npu) {
     if (fault.site == 0) continue;
     const Fault none{};
     stream->copy_with_host(pointer_to(record.address), &none, sizeof none, kHostToDevice);
-    fail(MC_INDEX_ERROR, kCheckingOps.at((fault.site - 1) % 2), ": index ", fault.index,
-         " is out of range for an axis of size ", (fault.site - 1) / 2);
+    fail(MC_INDEX_ERROR, kCheckingOps.at((fault.site - 1) % kOpCount), ": index ", fault.index,
+         " is out of range for an axis of size ", (fault.site - 1) / kOpCount);
   }
 }
 

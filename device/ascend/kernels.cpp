@@ -23,8 +23,19 @@ void run_cumsum(const Work& work) {
   store(work.out[0], sums);
 }
 
+// aclnnSort lacks Float64 and UInt64, whose bits give Int64 keys of the same order.
+Array sort_keys(const Array& x) {
+  if (x.dtype != MC_FLOAT64 && x.dtype != MC_UINT64) return widened(x);
+  const Array bits = x.viewed_as(MC_INT64);
+  if (x.dtype == MC_UINT64) return bits ^ constant(bits, INT64_MIN);
+  const Array greatest = constant(bits, INT64_MAX);
+  const Array size = bits & greatest;
+  return where(is_nan(x), greatest,
+               where(compare(aclnn::kLess, bits, 0), apply(aclnn::kNeg, size), size));
+}
+
 void run_argsort(const Work& work) {
-  const Array x = widened(work.in[0]);
+  const Array x = sort_keys(work.in[0]);
   const int64_t axis = work.node.integer("axis");
   const Array order = result_in(work.out.data(), MC_INT64, x.shape);
   aclnn::kSort(x, true, axis, work.node.integer("descending") != 0,
@@ -88,6 +99,7 @@ Runner runner_of(const std::string& op) {
       {"update_slice", run_update_slice},
       {"gather", run_gather},
       {"scatter", run_scatter},
+      {"cross_entropy", run_cross_entropy},
       {"checks_passed", run_checks_passed},
       {"iota", run_iota},
       {"random_bits", run_random_bits},

@@ -18,6 +18,7 @@ void run_node(const Node& node, void* const* operands);
 void run_elementwise(const Work& work);
 void run_gather(const Work& work);
 void run_scatter(const Work& work);
+void run_cross_entropy(const Work& work);
 void run_checks_passed(const Work& work);
 void run_random_bits(const Work& work);
 void run_matmul(const Work& work);

@@ -60,6 +60,11 @@ def test_nan_and_the_sign_of_zero(dtype):
         np.testing.assert_array_equal(np.signbit(found[1:]), np.signbit(expected[1:]))
     for name in "maximum", "minimum":
         assert_as_on_cpu(name, x[:, None], x)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64", "uint64"])
+def test_sorting_is_stable_and_puts_nan_last(dtype):
+    x = np.concatenate([extremes(dtype), -extremes(dtype)])
     for descending in False, True:
         assert_as_on_cpu("argsort", x, axis=0, descending=descending, count=len(x))
 
