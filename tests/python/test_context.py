@@ -23,7 +23,7 @@ def test_settings_are_read_back():
         ({"device_target": 3}, TypeError, "device_target"),
         ({"device_id": -1}, ValueError, "device_id"),
         ({"device_id": 4000}, RuntimeError, "no device .*:4000"),
-        ({"device_target": "Ascend"}, RuntimeError, "no Ascend back end"),
+        ({"device_target": "Ascend"}, RuntimeError, "no Ascend back end|libascendcl"),
         ({"cpu_config": {"winograd": False}}, ValueError, "cpu_config takes .* has 'winograd'"),
         ({"gpu_config": True}, TypeError, "gpu_config must be a dict"),
         ({"gpu_config": {"conv_allow_tf32": True, "x": True}}, ValueError, "has 'x'"),

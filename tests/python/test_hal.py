@@ -43,7 +43,7 @@ BAD_CALLS = [
     (ValueError, "no device .*:99", lambda: hal.get_device_name(99)),
     (ValueError, "no device .*:-1", lambda: hal.get_device_properties(-1)),
     (TypeError, "device_id must be an int", lambda: hal.get_device_capability("0")),
-    (RuntimeError, "no Ascend back end", lambda: hal.memory_stats("Ascend")),
+    (RuntimeError, "no Ascend back end|libascendcl", lambda: hal.memory_stats("Ascend")),
     (RuntimeError, "no device CPU:1", lambda: hal.synchronize("CPU:1")),
     (TypeError, "Stream: priority", lambda: hal.Stream("high")),
     (TypeError, "enable_timing must be a bool", lambda: hal.Event(1)),

@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 from comparing import assert_same
-from op_table.networks import geometry
-from op_table.row import ALL, INTEGERS, numpy_dtype
 
 import mindcore
 from mindcore import _C, Tensor
+from mindcore.selftest.op_table.networks import geometry
+from mindcore.selftest.op_table.row import ALL, INTEGERS, numpy_dtype
 
 NAN, INF = np.nan, np.inf
 RNG = np.random.default_rng(0)
