@@ -95,6 +95,7 @@ int64_t Walk::size() const {
 }
 
 int64_t Walk::offset(int64_t position) const {
+  if (is_even()) return position * innermost().stride;
   int64_t offset = 0;
   for (auto axis = axes_.rbegin(); position > 0; position /= axis++->extent)
     offset += position % axis->extent * axis->stride;
@@ -366,7 +367,11 @@ void BlockedProduct::operator()(const float* a, const float* b, float* c, std::b
         run_task(task, task);
     } else if (const int team = std::min(share.threads, static_cast<int>(threads_));
                share.thread < team) {
-      loop.run({share.thread, team}, tasks, [&](int64_t task) { run_task(task, share.thread); });
+      const int64_t runs = std::min<int64_t>(tasks, 16 * team);
+      loop.run({share.thread, team}, runs, [&](int64_t run) {
+        for (int64_t task = tasks * run / runs; task < tasks * (run + 1) / runs; ++task)
+          run_task(task, share.thread);
+      });
     }
     if (depth_.parts == 1) return;
     share.wait_for_all();

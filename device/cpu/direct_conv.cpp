@@ -246,6 +246,7 @@ bool suits_direct_conv(const Node& node) {
 Kernel make_direct_conv(const Node& node) {
   const Node given = without_blocks(node);
   const Convolution conv(given);
+  if (conv.unknown == Unknown::kInput && is_better_flipped(given)) return make_flipped_conv(given);
   if (goes_along_planes(given, conv))
     return make_staged(given, densified(given, MC_FLOAT32, MC_FLOAT32), planes_kernel);
   Node wanted = with_channels_last(node);

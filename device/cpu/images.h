@@ -23,6 +23,10 @@ inline Operand& operand_of(Node& node, size_t position) {
 // Any convolution as one matrix product, unless its padding dwarfs its image.
 bool suits_direct_conv(const Node& node);
 Kernel make_direct_conv(const Node& node);
+// A conv_grad_input without stride is also a convolution of dy, with the filters flipped. That
+// wins where few output channels would leave each pass of the usual way little to do.
+bool is_better_flipped(const Node& node);
+Kernel make_flipped_conv(const Node& node);
 // Whether it reads the input as well in the plain layout.
 bool is_thin(const Operand& image);
 

@@ -67,8 +67,36 @@ std::optional<Kernel> vector_products(const Node& node, const ProductShape& shap
   }};
 }
 
+// Matrices of a few elements, as in geometry, for which setting up tiles would be most of the work.
+std::optional<Kernel> tiny_products(const Node& node, const ProductShape& shape) {
+  constexpr int64_t kMostWork = 256;
+  const int64_t rows = shape.a.rows.size();
+  const int64_t columns = shape.b.columns.size();
+  const int64_t depth = shape.a.columns.size();
+  if (rows * columns > kMostWork / depth || !shape.a.rows.is_even()) return std::nullopt;
+  const auto stride = [](const Walk& walk) { return walk.innermost().stride; };
+  return Kernel{[=, output = node.inputs.size()](void* const* operands, std::byte*) {
+    parallel_for(shape.c.batches.size(), 4 * rows * columns * depth, [&](int64_t batch, int) {
+      const float* a = static_cast<float*>(operands[0]) + shape.a.batches.offset(batch);
+      const float* b = static_cast<float*>(operands[1]) + shape.b.batches.offset(batch);
+      float* out = static_cast<float*>(operands[output]) + batch * rows * columns;
+      const int64_t a_step = stride(shape.a.columns);
+      const int64_t b_step = stride(shape.b.rows);
+      for (int64_t i = 0; i < rows; ++i, a += stride(shape.a.rows)) {
+        for (int64_t j = 0; j < columns; ++j) {
+          const float* column = b + j * stride(shape.b.columns);
+          float sum = 0;
+          for (int64_t k = 0; k < depth; ++k) sum += a[k * a_step] * column[k * b_step];
+          *out++ = output == 3 ? sum + static_cast<float*>(operands[2])[j] : sum;
+        }
+      }
+    });
+  }};
+}
+
 Kernel matmul_kernel(const Node& node) {
   const ProductShape shape = shape_of(node);
+  if (std::optional<Kernel> kernel = tiny_products(node, shape)) return *kernel;
   if (std::optional<Kernel> kernel = vector_products(node, shape)) return *kernel;
   const BlockedProduct product(shape);
   return {[product, output = node.inputs.size()](void* const* operands, std::byte* workspace) {
