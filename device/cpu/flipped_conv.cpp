@@ -56,7 +56,8 @@ Kernel make_flipped_conv(const Node& node) {
   }
   from.shape[0] = node.integer("groups");
   from.shape.insert(from.shape.begin() + 2, out);
-  from.strides.insert(from.strides.begin() + 2, std::exchange(from.strides[0], from.strides[0] * out));
+  from.strides.insert(from.strides.begin() + 2,
+                      std::exchange(from.strides[0], from.strides[0] * out));
   const Kernel flip = make_region(copy_region(from, Operand::dense(from.dtype, from.shape)));
   const Kernel convolve = make_direct_conv(forward);
 

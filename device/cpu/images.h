@@ -38,7 +38,8 @@ Kernel make_winograd_conv(const Node& node);
 // For one input and one output channel in each group.
 bool suits_depthwise_conv(const Node& node);
 Kernel make_depthwise_conv(const Node& node);
-// For an input that is channels-last already.
+
+bool suits_channels_last_max_pool(const Node& node);
 Kernel make_channels_last_max_pool(const Node& node);
 
 }  // namespace mindcore::cpu

@@ -106,7 +106,7 @@ Kernel pool_kernel(const Node& node) {
   const int64_t block = node.inputs[0].channel_block;
   if constexpr (std::is_same_v<T, float>) {
     if (block == 1) return pool_kernel<T>(node, std::integral_constant<int64_t, 1>());
-    if (node.op == "max_pool") return make_channels_last_max_pool(node);
+    if (suits_channels_last_max_pool(node)) return make_channels_last_max_pool(node);
   }
   return pool_kernel<T>(node, block);
 }

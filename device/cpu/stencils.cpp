@@ -73,6 +73,18 @@ struct Links {
   std::vector<Link> columns = {{}};
 };
 
+// The lists of a very long signal under a wide window would dwarf the signal.
+bool has_few_links(const Sizes& output, const Sizes& kernel) {
+  constexpr double kMostLinks = 1 << 20;
+  const auto links = [&](size_t back) {
+    return static_cast<double>(output[output.size() - back]) *
+           static_cast<double>(kernel[kernel.size() - back]);
+  };
+  double between_rows = 1;
+  for (size_t back = 2; back + 2 <= output.size(); ++back) between_rows *= links(back);
+  return std::max(links(1), between_rows) <= kMostLinks;
+}
+
 // One of the three tensors of a depthwise convolution.
 struct Plane {
   Plane(const Sizes& shape, LinkPart part)
@@ -190,7 +202,8 @@ Kernel depthwise_kernel(const Node& node) {
 bool suits_depthwise_conv(const Node& node) {
   const Convolution conv(node);
   const Sizes& weight = conv.operands[conv.weight].shape;
-  return conv.groups > 1 && weight[0] == conv.groups && weight[1] == 1;
+  return conv.groups > 1 && weight[0] == conv.groups && weight[1] == 1 &&
+         has_few_links(conv.operands[conv.y].shape, weight);
 }
 
 Kernel make_depthwise_conv(const Node& node) {
@@ -199,6 +212,11 @@ Kernel make_depthwise_conv(const Node& node) {
   for (int64_t& stride : weight.strides) stride *= weight.shape[0];
   weight.strides[0] = 1;
   return make_staged(without_blocks(node), wanted, depthwise_kernel);
+}
+
+bool suits_channels_last_max_pool(const Node& node) {
+  return node.op == "max_pool" && node.inputs[0].channel_block > 1 &&
+         has_few_links(node.outputs[0].shape, node.integers("window"));
 }
 
 Kernel make_channels_last_max_pool(const Node& node) {
