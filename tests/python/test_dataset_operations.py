@@ -270,3 +270,4 @@ def test_a_compiled_function_does_not_freeze_a_row():
     read = mindcore.jit(lambda: next(iterator)[0] + 1)
     with pytest.warns(mindcore.JitFallbackWarning):
         assert [read().item() for _ in range(3)] == [1, 2, 3]
+    assert next(iterator, None) is None
