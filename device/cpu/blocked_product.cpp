@@ -184,8 +184,11 @@ void BlockedProduct::share_out(int64_t threads) {
       const auto m = static_cast<double>(rows.largest_part());
       const auto n = static_cast<double>(std::max(columns.largest_part(), columns.unit));
       const auto k = static_cast<double>(depth.largest_part());
+      // Other kernels cut a tensor along its first axis, so half would lie in other cores' caches.
+      const bool cuts_rows_of_b = columns.parts > 1 && shape_.b.columns.innermost().stride == 1;
       const double cycles = m * n * k / static_cast<double>(columns.unit) + n * k / 2 +
-                            m * k / (transposes_a ? 2 : 4) + (depth.parts > 1 ? m * n + 3000 : 0);
+                            m * k / (transposes_a ? 2 : 4) + (depth.parts > 1 ? m * n + 3000 : 0) +
+                            (cuts_rows_of_b ? n * k / 2 : 0);
       if (cycles >= least) continue;
       least = cycles;
       rows_ = rows, columns_ = columns, depth_ = depth;
@@ -341,10 +344,19 @@ void BlockedProduct::add_partial_results(float* c, std::byte* workspace, int64_t
 
 void BlockedProduct::operator()(const float* a, const float* b, float* c, std::byte* workspace,
                                 const float* bias, int64_t bias_pitch) const {
+  const int64_t passes = shape_.c.passes.size();
+  const int64_t at_once = shape_.overlapping_rows == 1 ? 1 : passes;
+  for (int64_t pass = 0; pass < passes; pass += at_once)
+    run_passes(a, b, c, workspace, bias, bias_pitch, pass, pass + at_once);
+}
+
+void BlockedProduct::run_passes(const float* a, const float* b, float* c, std::byte* workspace,
+                                const float* bias, int64_t bias_pitch, int64_t first_pass,
+                                int64_t last_pass) const {
   const int64_t parts = rows_.parts * columns_.parts * depth_.parts;
   const auto run_task = [&](int64_t task, int64_t slot) {
     const int64_t batch = task / parts;
-    for (int64_t pass = 0; pass < shape_.c.passes.size(); ++pass) {
+    for (int64_t pass = first_pass; pass < last_pass; ++pass) {
       const auto at = [&](const WalkedMatrices& matrices) {
         return matrices.batches.offset(batch) + matrices.passes.offset(pass);
       };

@@ -46,7 +46,8 @@ struct ProductShape {
   WalkedMatrices b;
   WalkedMatrices c;
   // If set, the product is added to c, once for each of the passes of b and c, and only rows that
-  // lie in different runs of this length are sure not to overlap.
+  // lie in different runs of this length are sure not to overlap. With 1, that holds only within a
+  // pass, so threads wait for each other between passes.
   int64_t overlapping_rows = 0;
   // Whether columns may overlap too, even if they are of different rows.
   bool columns_overlap = false;
@@ -76,6 +77,8 @@ class BlockedProduct {
   class Task;
 
   void share_out(int64_t threads);
+  void run_passes(const float* a, const float* b, float* c, std::byte* workspace, const float* bias,
+                  int64_t bias_pitch, int64_t first_pass, int64_t last_pass) const;
   void add_partial_results(float* c, std::byte* workspace, int64_t first, int64_t last) const;
 
   ProductShape shape_;

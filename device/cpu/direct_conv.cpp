@@ -107,11 +107,13 @@ class Patches {
   ProductShape input_gradient() const {
     constexpr int64_t kPixelsThatRepayPacking = 1024;
     const int64_t plane = plane_size(y_.shape);
+    const bool has_few_images = y_.shape[0] < thread_count();
     const bool joins_taps = conv_.groups == 1 && taps_.shape.back() > 1 && in_ % 16 != 0 &&
-                            taps_.strides.back() == in_ && (y_.shape[0] > 1 || in_ < 16);
+                            taps_.strides.back() == in_ && !has_few_images;
     const int64_t pass_axes = joins_taps ? rank_ - 1 : rank_;
     // An image then stays in the cache for all passes.
-    const bool goes_by_image = has_taps(conv_) && plane >= kPixelsThatRepayPacking;
+    const bool goes_by_image =
+        has_taps(conv_) && plane >= kPixelsThatRepayPacking && !has_few_images;
     const auto matrices = [&](const Operand& operand, const Walk& groups) -> WalkedMatrices {
       // Joined taps overlap along a row of the image, which would stall a tile's additions.
       const Walk in_plane = joins_taps
@@ -127,7 +129,7 @@ class Patches {
                Walk(weight_, pass_axes, rank_).then(Walk(weight_, 1, 2)),
                Walk(weight_, 2, pass_axes)};
     shape.c.passes = Walk(taps_, 2, pass_axes);
-    shape.overlapping_rows = has_taps(conv_) ? plane : 0;
+    if (has_taps(conv_)) shape.overlapping_rows = has_few_images ? 1 : plane;
     shape.columns_overlap = joins_taps;
     return shape;
   }

@@ -202,6 +202,11 @@ Kernel depthwise_kernel(const Node& node) {
 bool suits_depthwise_conv(const Node& node) {
   const Convolution conv(node);
   const Sizes& weight = conv.operands[conv.weight].shape;
+  constexpr int64_t kLongestRunningSum = 4096;  // A row of the weight's gradient is one.
+  if (conv.unknown == Convolution::Unknown::kWeight &&
+      conv.operands[conv.y].shape.back() > kLongestRunningSum) {
+    return false;
+  }
   return conv.groups > 1 && weight[0] == conv.groups && weight[1] == 1 &&
          has_few_links(conv.operands[conv.y].shape, weight);
 }

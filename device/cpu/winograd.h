@@ -22,6 +22,12 @@ inline constexpr int64_t kMostDepth = 256;
 
 inline int64_t panel_width() { return tile_kernels().panel_width; }
 
+// For threads that share the tiles. Wide layers leave some of many threads idle, since the other
+// way would take the transform of all filters for each.
+inline bool has_enough_columns(int64_t channels, int64_t threads) {
+  return channels >= std::min<int64_t>(threads, 8) * kColumnsPerThread;
+}
+
 // Blocks of nearly equal size, at most `most`, in multiples of `unit`.
 inline int64_t even_block(int64_t size, int64_t most, int64_t unit) {
   const int64_t units = ceil_div(size, unit);

@@ -15,7 +15,7 @@ class ImageWinograd {
         in_(node.inputs[0].shape, node.outputs[0].shape, margins(node)),
         out_(node.outputs[0].shape, node.outputs[0].shape),
         tiles_(count_squares(node.outputs[0].shape)),
-        shares_tiles_(tiles_ < out_.channels() && out_.channels() >= threads_ * kColumnsPerThread) {
+        shares_tiles_(tiles_ < out_.channels() && has_enough_columns(out_.channels(), threads_)) {
     const int64_t in = in_.channels();
     const int64_t out = out_.channels();
     filter_rows_ = offsets({{in, flips_ ? out * kTaps : kTaps}, {kTaps, 1}});

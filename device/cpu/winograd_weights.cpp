@@ -14,7 +14,7 @@ class WeightWinograd {
         y_(node.inputs[1].shape, node.inputs[1].shape),
         tiles_(count_squares(node.inputs[1].shape)),
         shares_tiles_(tiles_ < y_.channels() * threads_ &&
-                      y_.channels() >= threads_ * kColumnsPerThread) {
+                      has_enough_columns(y_.channels(), threads_)) {
     WorkspaceLayout shared;
     WorkspaceLayout own;
     if (shares_tiles_) {

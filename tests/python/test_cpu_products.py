@@ -78,6 +78,7 @@ CONVOLUTIONS = [
     case((2, 18, 12, 11), 30, 3, 1, 2, 2, 3),
     case((2, 5, 9, 9), 10, 3, groups=5),
     case((1, 2, 9000), 2, 130, groups=2),
+    case((1, 3, 40, 41), 70, 4, 2, 1),
     case((2, 10, 131), 13, 9, 3, 4),
     case((2, 5, 5, 7, 6), 9, (2, 3, 3), (1, 2, 1), 1),
     case((3, 35, 13, 10), 21, 3, 1, 1, way="winograd"),
@@ -129,6 +130,14 @@ def test_convolutions(x, weight, attrs, way, compiled):
     actual = run_by(way, mindcore.jit(function) if compiled else function, operands(x, weight))
     for got, wanted in zip(actual, expected, strict=True):
         assert_same(got, wanted.asnumpy().astype(np.float32))
+
+
+@pytest.mark.parametrize("shape", [(16, 8, 100, 100), (1, 8, 1, 200_000)])
+@pytest.mark.parametrize("groups", [1, 8])
+def test_weight_gradients_keep_their_digits_in_long_sums(shape, groups):
+    x, weight = Tensor(np.full(shape, 0.1, np.float32)), Tensor(draw((8, 8 // groups, 1, 1)))
+    gradient = mindcore.grad(lambda w: ops.conv2d(x, w, groups=groups).sum())(weight)
+    assert_same(gradient, np.full(weight.shape, 0.1 * x.size / 8, np.float32), 1e-4)
 
 
 def same_padded(x, weight):

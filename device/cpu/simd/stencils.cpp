@@ -28,10 +28,7 @@ void for_each_group(int64_t channels, const auto& body) {
     const Terms columns = stencil.columns[i];
     for_each_group(stencil.channels, [&](auto vectors, int64_t first, int64_t count) {
       Vector sums[vectors] = {};
-      if (start != nullptr) {
-        unrolled<vectors>(
-            [&](auto j) { sums[j] = load(start + i * start_pitch + first + j * kWidth, count); });
-      }
+
       for (const Term row : stencil.rows) {
         for (const Term column : columns) {
           const float* left = a + row.a + first + column.a;
@@ -40,6 +37,10 @@ void for_each_group(int64_t channels, const auto& body) {
             sums[j] += load(left + j * kWidth, count) * load(right + j * kWidth, count);
           });
         }
+      }
+      if (start != nullptr) {  // It comes last, because it may be a far larger running total.
+        unrolled<vectors>(
+            [&](auto j) { sums[j] += load(start + i * start_pitch + first + j * kWidth, count); });
       }
       unrolled<vectors>([&](auto j) { store(out + first + j * kWidth, sums[j], count); });
     });
