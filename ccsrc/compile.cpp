@@ -1,10 +1,13 @@
 #include "ccsrc/compile.h"
 
+#include <algorithm>
 #include <cstdlib>
 #include <fstream>
 #include <functional>
 
 #include "ccsrc/passes/passes.h"
+#include "ccsrc/rewriter.h"
+#include "ccsrc/whole_graph.h"
 #include "mindcore/eager.h"
 #include "mindcore/error.h"
 #include "mindcore/trace.h"
@@ -48,20 +51,51 @@ void dump(const CompileOptions& options, size_t stage, const char* name, const a
   if (!file) fail(MC_RUNTIME_ERROR, "save_graphs cannot write ", path);
 }
 
-}  // namespace
-
-std::unique_ptr<const Program> compile(Graph graph, const std::vector<Update>& updates,
-                                       const CompileOptions& options) {
+void run_passes(const std::vector<Pass>& stages, Graph& graph, const CompileOptions& options) {
   static const bool verifying = std::getenv("MINDCORE_VERIFY_GRAPHS") != nullptr;
-  const ScopedRecorders unrecorded;
-  const SourceScope unknown;  // The program is kept for other callers.
-  const DeviceScope scope(*graph.device);
-  const std::vector<Pass> stages = pipeline(updates);
   for (size_t stage = 0; stage < stages.size(); ++stage) {
     stages[stage].run(graph);
     dump(options, stage, stages[stage].name, graph);
     if (verifying) passes::verify(graph);
   }
+}
+
+// Expands the composites that the back end lacks, and makes constants of empty values.
+void decompose_for(const GraphBackEnd& back_end, Graph& graph) {
+  Rewriter::run(graph, [&](Node& node, Rewriter& rewriter) -> Rewriter::Replacement {
+    const auto is_empty = [&](ValueId output) { return graph.shape(output).contains(0); };
+    if (!node.constant && std::ranges::all_of(node.outputs, is_empty)) {
+      Tensors empty;
+      for (const ValueId output : node.outputs)
+        empty.push_back(Tensor::allocate(*graph.device, graph.type(output)));
+      return empty;
+    }
+    if (node.op->decompose == nullptr || back_end.ops.contains(node.op->name)) return std::nullopt;
+    return node.op->decompose({rewriter.tensors(node.inputs), node.attrs});
+  });
+}
+
+}  // namespace
+
+void optimize_for(const GraphBackEnd& back_end, Graph& graph, const CompileOptions& options) {
+  const ScopedRecorders unrecorded;
+  const DeviceScope scope(*graph.device);
+  run_passes({{"traced", [](Graph&) {}},
+              {"simplify", passes::simplify},
+              {"common_nodes", passes::merge_common_nodes},
+              {"decompose", std::bind_front(decompose_for, std::cref(back_end))},
+              {"simplify", passes::simplify},
+              {"windows", passes::merge_windows}},
+             graph, options);
+}
+
+std::unique_ptr<const Program> compile(Graph graph, const std::vector<Update>& updates,
+                                       const CompileOptions& options) {
+  const ScopedRecorders unrecorded;
+  const SourceScope unknown;  // The program is kept for other callers.
+  const DeviceScope scope(*graph.device);
+  const std::vector<Pass> stages = pipeline(updates);
+  run_passes(stages, graph, options);
   auto program = std::make_unique<const Program>(graph, updates);
   dump(options, stages.size(), "launches", *program);
   // Its constants were made on this thread's stream, and it may run on any.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ccsrc/passes/passes.h"
+#include "ccsrc/whole_graph.h"
 #include "mindcore/trace.h"
 #include "mindcore/tuning.h"
 #include "ops/ops.h"
@@ -79,8 +80,9 @@ void Function::compile_now() {
 
 const Segments* Function::segments() {
   const std::lock_guard lock(mutex_);
-  if (!program_ && !segments_ && Segments::are_needed(graph_))
-    segments_ = std::make_unique<const Segments>(graph_, updates_, options_);
+  if (program_ || segments_) return segments_.get();
+  std::optional<Graph> cut = Segments::are_needed(graph_) ? graph_ : hand_over(graph_, options_);
+  if (cut) segments_ = std::make_unique<const Segments>(std::move(*cut), updates_, options_);
   return segments_.get();
 }
 

@@ -6,6 +6,7 @@
 
 #include "ccsrc/passes/passes.h"
 #include "ccsrc/routines.h"
+#include "ccsrc/whole_graph.h"
 #include "mindcore/error.h"
 #include "mindcore/recorders.h"
 
@@ -94,9 +95,8 @@ Segments::Segments(Graph graph, const std::vector<Update>& updates, const Compil
 }
 
 void Segments::compile_now() const {
-  for (const Step& step : steps_) {
-    if (step.function) step.function->compile_now();
-  }
+  for (const Step& step : steps_)
+    step.function ? step.function->compile_now() : compile_if_handed_over(*step.routine);
   last_.function->compile_now();
 }
 

@@ -173,8 +173,7 @@ class Fallback {
     kernel_->launch(host_operands.data(), workspace.data());
     for (size_t i = first_output_; i < spans_.size(); ++i)
       copy(device_.api().copy_from_host, start_of(i), copies[i].data(), spans_[i].bytes);
-    const std::lock_guard lock(state().mutex);
-    ++state().fallback_counts[op_];
+    count_fallback(op_);
   }
 
  private:
@@ -198,6 +197,13 @@ void add_kernels(const Plugin& owner, const Plugin& adder) {
 
 void set_fallback(const Device* host) {
   if (fallback_host.exchange(host) != host) tuning::choose_again();
+}
+
+bool has_fallback() { return fallback_host != nullptr; }
+
+void count_fallback(const std::string& op) {
+  const std::lock_guard lock(state().mutex);
+  ++state().fallback_counts[op];
 }
 
 std::map<std::string, int64_t> fallback_counts() {

@@ -30,4 +30,8 @@ bool contain(McKernel kernel);
 
 [[noreturn]] void raise_lack_of_kernel(const KernelRequest& request);
 
+// For a caller that itself runs on the host what a device lacks.
+bool has_fallback();
+void count_fallback(const std::string& op);
+
 }  // namespace mindcore::substitutes

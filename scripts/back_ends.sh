@@ -38,6 +38,8 @@ choose_back_ends() {
       back_ends=("$target")
       ;;
   esac
+  # Its tests need PyTorch, and there is nothing to compile.
+  [[ $action != test-external || -n $target ]] || back_ends=(mncore)
 
   back_end_options=()
   local name

@@ -66,15 +66,16 @@ py::object decide(py::handle tensor) {
   return py::none();
 }
 
-// Ops in the function run at once, and neither the capture nor a tape sees them.
 py::object outside_graph(const py::function& function) {
-  const auto resume = [](Capture* paused) { current_capture = paused; };
-  const std::unique_ptr<Capture, decltype(resume)> paused(std::exchange(current_capture, nullptr));
-  const ScopedRecorders unrecorded;
+  const OutsideGraph outside;
   return function();
 }
 
 }  // namespace
+
+OutsideGraph::OutsideGraph() : paused_(std::exchange(current_capture, nullptr)) {}
+
+OutsideGraph::~OutsideGraph() { current_capture = paused_; }
 
 Capture* Capture::current() { return current_capture; }
 

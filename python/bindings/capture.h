@@ -98,4 +98,17 @@ class Capture {
   std::optional<Trace> trace_;
 };
 
+// While it lives, this thread's ops run at once, and neither its capture nor a tape sees them.
+class OutsideGraph {
+ public:
+  OutsideGraph();
+  OutsideGraph(const OutsideGraph&) = delete;
+  OutsideGraph& operator=(const OutsideGraph&) = delete;
+  ~OutsideGraph();
+
+ private:
+  Capture* paused_;
+  ScopedRecorders unrecorded_;
+};
+
 }  // namespace mindcore::python

@@ -4,6 +4,7 @@
 #include "ccsrc/compile.h"
 #include "python/bindings/bindings.h"
 #include "python/bindings/custom_kernel.h"
+#include "python/bindings/graph_back_ends.h"
 
 namespace mindcore::python {
 
@@ -47,6 +48,7 @@ PYBIND11_MODULE(_C, module) {
   bind_arguments(module);
   bind_guards(module);
   bind_stored_graphs(module);
+  bind_graph_back_ends(module);
   bind_tuning(module);
   bind_world(module);
   bind_sources(module);

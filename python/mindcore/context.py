@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import dataclasses
 import os
 from collections.abc import Mapping
@@ -63,6 +64,7 @@ def set_context(
     cpu_config: Mapping[str, bool] | None = None,
     gpu_config: Mapping[str, bool] | None = None,
     musa_config: Mapping[str, bool] | None = None,
+    device_config: Mapping[str, Any] | None = None,
     unified_memory: bool | None = None,
     cpu_fallback: bool | None = None,
     deterministic: str | None = None,
@@ -82,6 +84,8 @@ def set_context(
             TF32, which is faster. Both start as False.
         musa_config: The same two, and "float64_as_float32", which lets a card without float64
             compute it in float32. All start as False.
+        device_config: Settings of a target that compiles whole graphs: "codegen_dir",
+            "float_dtype", and its own, such as "device". Those left out stay as they are.
         unified_memory: Give the target's later tensors memory that the driver pages between the
             device and the host, so that they may exceed the device's own.
         cpu_fallback: Run an op or a dtype that a device lacks on the CPU, where it would raise.
@@ -127,9 +131,12 @@ def set_context(
     if unified_memory is not None:
         options[target, "unified_memory"] = unified_memory
     switches = (target, device_id) != (settings.device_target, settings.device_id)
-    if options or switches or deterministic is not None or cpu_fallback is not None:
+    if options or switches or (deterministic, cpu_fallback, device_config) != (None, None, None):
         _C.stop_tracing("it changes the device or its options")
+    config = None if device_config is None else _checked_device_config(target, device_config)
     devices.set_options(options)
+    if config is not None:
+        devices.graph_targets[target].configure(config)
     if deterministic is not None and deterministic != settings.deterministic:
         devices.set_deterministic(deterministic == "ON")
         settings.deterministic = deterministic
@@ -175,12 +182,14 @@ def set_deterministic(deterministic: bool) -> None:
 def get_context(attr_key: str) -> Any:
     """The value of one of `set_context`'s settings."""
     enabled = devices.enabled_options
+    graphs = devices.graph_targets.get(settings.device_target)
     known = {
         **vars(settings),
         **_hints.values,
         "cpu_config": {"conv_allow_winograd": _NO_WINOGRAD not in enabled},
         "gpu_config": {name: ("GPU", name) in enabled for name in _GPU_OPTIONS},
         "musa_config": {name: ("MUSA", name) in enabled for name in _MUSA_OPTIONS},
+        "device_config": copy.deepcopy(graphs.config) if graphs else {},
         "unified_memory": (settings.device_target, "unified_memory") in enabled,
     }
     if attr_key not in known:
@@ -193,6 +202,16 @@ def _ascend_options(config: Mapping[str, Any]) -> dict[tuple[str, str], bool]:
     flags = dict(_flags("ascend_config", {x: config.get(x, False) for x in names}, names))
     flags["allow_fp32_to_fp16"] = config.get("precision_mode") == "allow_fp32_to_fp16"
     return {("Ascend", name): is_on for name, is_on in flags.items()}
+
+
+def _checked_device_config(target: str, config: object) -> Mapping[str, Any]:
+    if not isinstance(config, Mapping):
+        raise TypeError(f"set_context: device_config must be a dict, but is {config!r}")
+    if target not in devices.graph_targets:
+        raise ValueError(
+            f"set_context: device_config is for targets that compile whole graphs, not for {target}"
+        )
+    return devices.graph_targets[target].checked_config(config)
 
 
 def _flags(setting: str, config: object, known: tuple[str, ...]) -> list[tuple[str, bool]]:

@@ -291,6 +291,11 @@ def stop_tracing(reason: str, /) -> None:
 def describe_graph(compiled: Compiled, /) -> tuple[Any, list[int]]:
     """The tuples of aot/graphs.py, and the inputs into which the last outputs are stored."""
 
+def graph_plugin(
+    host: Plugin, name: str, back_end: object, compile: Callable[[Compiled, list[str]], object], /
+) -> Plugin:
+    """The plugin of a whole-graph back end, whose eager ops run on the host's."""
+
 def build_graph(
     graph: Any, updated_inputs: list[int], argument_count: int, device: Device, /
 ) -> Compiled:

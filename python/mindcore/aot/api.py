@@ -8,9 +8,10 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from mindcore import _C
+from mindcore import _C, graph_back_ends
 from mindcore.aot import files, precision, stored
 from mindcore.aot.recording import record
+from mindcore.common import devices
 from mindcore.common import dtype as mstype
 from mindcore.common.parameter import Parameter
 from mindcore.common.tensor import Tensor
@@ -54,7 +55,8 @@ def compile_automap(
         fn: A function or a Cell that can be one graph.
         example_args: Positional arguments, made of Tensors, constants and containers of them.
         example_kwargs: Keyword arguments of that kind.
-        codegen_dir: A folder, created if need be, in which one file is written.
+        codegen_dir: A folder, created if need be, in which one file is written. A back end
+            that compiles whole graphs adds a folder.
         options: `{"float_dtype": "half"}` or `"bfloat16"` runs float32 matrix products,
             convolutions and attention in that type. The default is `"float"`.
     """
@@ -69,7 +71,8 @@ def compile_automap(
         raise FileExistsError(f"compile_automap: {str(path)!r} exists, and is no graph file")
     device = _C.current_device()
     graph, state = record("compile_automap", fn, example_args, example_kwargs or {}, dtype, device)
-    _C.compile_graph(graph.on(device))
+    with graph_back_ends.compiling_stored_graph(path.parent):
+        _C.compile_graph(graph.on(device))
     _write("compile_automap", graph, path, state)
     return CompiledFunction(graph, state)
 
@@ -81,6 +84,9 @@ def load_codegen_dir(codegen_dir: str | os.PathLike[str]) -> CompiledFunction:
     """
     path = checked_path("load_codegen_dir", "codegen_dir", codegen_dir) / CODEGEN_FILE
     graph = stored.read("load_codegen_dir", path)
+    if (device := _C.current_device()).target in devices.graph_targets:
+        with graph_back_ends.compiling_stored_graph(path.parent):  # Its work may be there already.
+            _C.compile_graph(graph.on(device))
     return CompiledFunction(graph, graph.new_state())
 
 
@@ -139,9 +145,4 @@ def _float_dtype(options: object) -> mstype.Type:
         raise ValueError(
             f"compile_automap: there is no option {next(iter(rest))!r}, only 'float_dtype'"
         )
-    if not isinstance(name, str) or name not in precision.FLOAT_DTYPES:
-        raise ValueError(
-            f"compile_automap: float_dtype must be one of {tuple(precision.FLOAT_DTYPES)}, "
-            f"but is {name!r}"
-        )
-    return precision.FLOAT_DTYPES[name]
+    return precision.named("compile_automap", name)

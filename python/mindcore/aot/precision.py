@@ -20,6 +20,14 @@ PRODUCTS: dict[str, tuple[int, ...]] = {
 }
 
 
+def named(caller: str, name: object) -> mstype.Type:
+    if not isinstance(name, str) or name not in FLOAT_DTYPES:
+        raise ValueError(
+            f"{caller}: float_dtype must be one of {tuple(FLOAT_DTYPES)}, but is {name!r}"
+        )
+    return FLOAT_DTYPES[name]
+
+
 def lower(graph: Graph, dtype: mstype.Type) -> Graph:
     """Float32 products take their operands in `dtype`, and their results are widened again."""
     if dtype is mstype.float32:

@@ -4,15 +4,19 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import importlib
 import os
 import re
 import sys
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from mindcore import _C
 from mindcore.common import installed_plugins
+
+if TYPE_CHECKING:
+    from mindcore.graph_back_ends import Target
 
 HOST = "CPU"
 MAX_DEVICES = 4096
@@ -26,9 +30,13 @@ _IF_MISSING = {
     "GPU": "run `bash build.sh -e gpu`, then `pip install --force-reinstall build/package/*.whl`",
     "MUSA": "run `bash build.sh -e musa`, then `pip install --force-reinstall build/package/*.whl`",
     "Ascend": "run `bash build.sh -e ascend`, then install the wheel in build/package",
+    "MN-Core": "run `bash build.sh -e mncore`, then install the wheel in build/package",
 }
+# The back ends that compile whole graphs, and their packages among the plugins.
+GRAPH_PACKAGES = {"MN-Core": "mncore"}
 TARGETS = tuple(_IF_MISSING | BUILT)
 
+graph_targets: dict[str, Target] = {}  # those of that kind that have been loaded
 initialized: set[str] = set()  # the targets of which a device has been opened
 # (target, name) of each option that is on. It is part of jit's key, since kernels depend on it.
 enabled_options: frozenset[tuple[str, str]] = frozenset()
@@ -71,6 +79,8 @@ def checked_target(caller: str, target: object) -> str:
 @functools.cache
 def plugin_of(target: str) -> _C.Plugin:
     """The back end of a known target. It may yet turn out to have no device."""
+    if (graphs := graph_target(target)) is not None:
+        return graphs.plugin
     if target in BUILT:
         plugin = _C.Plugin.open(os.fsencode(BUILT[target]))
     elif target in installed_plugins.device_targets():
@@ -87,6 +97,17 @@ def plugin_of(target: str) -> _C.Plugin:
     with contextlib.suppress(NotImplementedError):
         plugin.set_option("package_folders", os.fsencode("\n".join(folders)))
     return plugin
+
+
+def graph_target(target: str) -> Target | None:
+    """None unless this build has the target as a whole-graph back end, which is then loaded."""
+    if target in GRAPH_PACKAGES and target not in graph_targets:
+        if not (Path(_C.__file__).parent / "plugins" / GRAPH_PACKAGES[target]).is_dir():
+            return None
+        package = importlib.import_module(f"mindcore.plugins.{GRAPH_PACKAGES[target]}")
+        interface = importlib.import_module("mindcore.graph_back_ends")
+        graph_targets.setdefault(target, interface.Target(target, package.open_back_end()))
+    return graph_targets.get(target)
 
 
 def open_device(caller: str, target: object, index: object) -> _C.Device:

@@ -215,4 +215,7 @@ def set_cur_stream(stream: Stream | None) -> None:
 def synchronize(device_target: str | None = None) -> None:
     """Wait for all streams of a device, and raise any error that their work has met."""
     _C.stop_tracing("it calls hal.synchronize")
-    _C.synchronize(devices.find("synchronize", device_target))
+    device = devices.find("synchronize", device_target)
+    _C.synchronize(device)
+    if (graphs := devices.graph_targets.get(device.target)) is not None:
+        graphs.back_end.synchronize()
