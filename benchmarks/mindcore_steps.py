@@ -334,11 +334,11 @@ def inference_step(name: str) -> Callable[[Tensor, Tensor], Tensor]:
 
 
 def training_step(name: str) -> Callable[[Tensor, Tensor], Tensor]:
-    workload = spec.WORKLOADS[name]
+    is_mixed = spec.WORKLOADS[name].bfloat16
     network, optimizer = network_and_optimizer(name)
 
     def forward(inputs: Tensor, labels: Tensor) -> Tensor:
-        if not workload.bfloat16:
+        if not is_mixed:
             return ops.cross_entropy(network(inputs), labels)
         # It works in float32 inside, so a float32 copy of the scores would add nothing.
         losses = ops.cross_entropy(network(inputs), labels, reduction="none")
