@@ -25,8 +25,14 @@ quietly cmake --build "$tree/googletest" --target install
 say "Building mindcore"
 quietly cmake -S "$root" -B "$tree" "${cross[@]}" -DCMAKE_PREFIX_PATH="$tree/prefix" \
   -DMINDCORE_WITH_ONEDNN=OFF -DMINDCORE_WITH_MPI=OFF -DMINDCORE_WITH_PYTHON=OFF \
-  -DMINDCORE_BUILD_TESTS=ON -DMINDCORE_WERROR=ON "$@"
+  -DMINDCORE_WITH_ASCEND=ON -DMINDCORE_BUILD_TESTS=ON -DMINDCORE_WERROR=ON "$@"
 cmake --build "$tree" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" -- -k 0
 
 say "Running the C++ tests"
 ctest --test-dir "$tree" --output-on-failure --no-tests=error
+
+# Most others expect the CPU's fusion, layouts or candidates.
+say "Running some of them on Ascend's plugin, against the doubles"
+ASCEND_HOME_PATH=$tree/ascend_doubles "${emulator[@]}" "$tree/tests/cpp/mindcore_tests" \
+  --gtest_brief=1 --gtest_filter='Contraction.*:Function.*:Program.*:Tape.*:Trace.*:Views.*' \
+  "$tree/device/ascend/libmindcore_ascend.so"
