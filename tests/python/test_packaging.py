@@ -140,6 +140,7 @@ def test_help_and_the_docs_name_the_same_options(build):
         ("--fast", "unknown option '--fast'"),
         ("-e tpu", "mncore or all, but got 'tpu'"),
         ("-e", "mncore or all, but got ''"),
+        ("-e ascend", "these sources have no device/ascend"),  # The copy has none.
         ("-e musa --benchmark", "runs only on the CPU and on NVIDIA's GPUs"),
         ("-e gpu --test-external", "runs only on the CPU"),
         ("-j", "-j needs a number"),
