@@ -58,8 +58,8 @@ Array as_one_batch(const Array& x, const Array& y) {
 
 // CANN pads both ends of an axis alike. For any other padding, the image is copied into a frame.
 struct Padding {
-  Padding(const Node& node, const Sizes& image)
-      : before(node.integers("pad_before")), native(before), framed_shape(image) {
+  Padding(const Node& node, Sizes image)
+      : before(node.integers("pad_before")), native(before), framed_shape(std::move(image)) {
     const Sizes& after = node.integers("pad_after");
     has_frame = before != after || std::ranges::max(before) > kLargestSetting;
     for (size_t i = 0; has_frame && i < before.size(); ++i) {
