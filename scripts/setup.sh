@@ -182,6 +182,7 @@ make_external_environment() {
   ensure_venv "$lower" "$layer"
   echo "$lower_packages" >"$(ask_python "$external_python" "$packages")/lower.pth"
   install_python_packages "$layer" pytest tqdm ml_dtypes opt_einsum pillow protobuf "numpy==$numpy"
+  install_python_packages "$layer" dp-accounting "numpy==$numpy"
   # What mindcv's models, optimizers and losses import is there by now: NumPy and tqdm.
   install_python_packages "$layer" --no-deps mindcv==0.3.0
 }
