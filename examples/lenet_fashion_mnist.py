@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import contextlib
 import gzip
 import math
 import struct
@@ -20,6 +21,7 @@ DEBIAN_DATA = Path("/usr/share/datasets/fashion-mnist")
 SIDE, CLASSES = 28, 10
 BATCH_SIZE = 64
 LEARNING_RATE = 2e-3
+STEPS_PER_RECORD = 10
 MAX_FILE_BYTES = 2**28  # unpacked; the training images take 47 MB
 
 
@@ -45,7 +47,14 @@ def adam(network: nn.Cell, steps: int) -> nn.Optimizer:
     return nn.Adam(network.trainable_params(), learning_rate=rates.tolist())
 
 
-def train(network: nn.Cell, images: np.ndarray, labels: np.ndarray, epochs: int) -> None:
+def train(
+    network: nn.Cell,
+    images: np.ndarray,
+    labels: np.ndarray,
+    epochs: int,
+    summary: mindcore.SummaryRecord | None = None,
+) -> int:
+    """Gives the number of steps."""
     optimizer = adam(network, epochs * math.ceil(len(images) / BATCH_SIZE))
     criterion = nn.CrossEntropyLoss()
 
@@ -61,13 +70,24 @@ def train(network: nn.Cell, images: np.ndarray, labels: np.ndarray, epochs: int)
         return loss
 
     network.set_train()
+    steps = 0
     for epoch in range(1, epochs + 1):
         order = np.random.permutation(len(images))
         progress = tqdm(batches(order), desc=f"Epoch {epoch}/{epochs}", unit="step")
         total = 0.0
         for count, batch in enumerate(progress, 1):
-            total += float(step(Tensor(images[batch]), Tensor(labels[batch])))
+            loss = float(step(Tensor(images[batch]), Tensor(labels[batch])))
+            total, steps = total + loss, steps + 1
             progress.set_postfix_str(f"loss {total / count:.3f}", refresh=False)
+            if summary and steps % STEPS_PER_RECORD == 0:
+                summary.add_value("scalar", "loss", loss)
+                summary.record(steps)
+        if summary:
+            summary.add_value("image", "input", images[order[:4]])
+            for parameter in network.trainable_params():
+                summary.add_value("histogram", parameter.name, parameter)
+            summary.record(steps)
+    return steps
 
 
 def accuracy(network: nn.Cell, images: np.ndarray, labels: np.ndarray) -> float:
@@ -120,7 +140,7 @@ def load(folder: Path, part: str) -> tuple[np.ndarray, np.ndarray]:
     return images[:, None].astype(np.float32) / 127.5 - 1, labels.astype(np.int32)
 
 
-def parse_arguments(description: str) -> argparse.Namespace:
+def parse_arguments(description: str, has_summary: bool = False) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         description=description, formatter_class=argparse.ArgumentDefaultsHelpFormatter
     )
@@ -130,6 +150,10 @@ def parse_arguments(description: str) -> argparse.Namespace:
     parser.add_argument("--epochs", type=int, default=3, help="passes over the training images")
     parser.add_argument("--seed", type=int, default=0, help="for the weights and the shuffling")
     parser.add_argument("--device", default="CPU", help="a device_target, such as GPU")
+    if has_summary:
+        parser.add_argument(
+            "--summary-dir", type=Path, metavar="FOLDER", help="for TensorBoard and a checkpoint"
+        )
     arguments = parser.parse_args()
     if not 1 <= arguments.epochs <= 1000:
         parser.error(f"--epochs must be from 1 to 1000, but is {arguments.epochs}")
@@ -138,18 +162,43 @@ def parse_arguments(description: str) -> argparse.Namespace:
     return arguments
 
 
+def record_start(
+    summary: mindcore.SummaryRecord, network: nn.Cell, images: np.ndarray, epochs: int, seed: int
+) -> None:
+    settings = {"learning_rate": LEARNING_RATE, "batch_size": BATCH_SIZE, "optimizer": "Adam"}
+    summary.add_hyperparameters(settings | {"epochs": epochs, "seed": seed})
+    summary.add_graph(network, Tensor(images[:BATCH_SIZE]))
+
+
+def record_end(
+    summary: mindcore.SummaryRecord, network: nn.Cell, data: Path, score: float, steps: int
+) -> None:
+    checkpoint = Path(summary.log_dir).with_name("lenet.ckpt")
+    mindcore.save_checkpoint(network, checkpoint)
+    summary.add_value("scalar", "eval/accuracy", score)
+    summary.add_lineage({"dataset": data.absolute(), "metrics": {"accuracy": score}}, checkpoint)
+    summary.record(steps)
+
+
 def main() -> None:
-    arguments = parse_arguments(__doc__)
+    arguments = parse_arguments(__doc__, has_summary=True)
     try:
         mindcore.set_context(device_target=arguments.device)
         training, test = load(arguments.data, "train"), load(arguments.data, "t10k")
-    except (ValueError, RuntimeError) as error:
+        summary = arguments.summary_dir and mindcore.SummaryRecord(arguments.summary_dir)
+    except (ValueError, RuntimeError, OSError) as error:
         sys.exit(f"error: {error}")
 
     mindcore.set_seed(arguments.seed)  # NumPy's too
     network = lenet5()
-    train(network, *training, arguments.epochs)
-    print(f"Test accuracy: {accuracy(network, *test):.2%}")
+    with summary or contextlib.nullcontext():
+        if summary:
+            record_start(summary, network, training[0], arguments.epochs, arguments.seed)
+        steps = train(network, *training, arguments.epochs, summary)
+        score = accuracy(network, *test)
+        if summary:
+            record_end(summary, network, arguments.data, score, steps)
+    print(f"Test accuracy: {score:.2%}")
 
 
 if __name__ == "__main__":

@@ -183,6 +183,7 @@ make_external_environment() {
   echo "$lower_packages" >"$(ask_python "$external_python" "$packages")/lower.pth"
   install_python_packages "$layer" pytest tqdm ml_dtypes opt_einsum pillow protobuf "numpy==$numpy"
   install_python_packages "$layer" dp-accounting "numpy==$numpy"
+  install_python_packages "$layer" tensorboard "numpy==$numpy"
   # What mindcv's models, optimizers and losses import is there by now: NumPy and tqdm.
   install_python_packages "$layer" --no-deps mindcv==0.3.0
 }

@@ -100,6 +100,7 @@ _ON_FIRST_USE = {
         "TensorType", "dtype_to_pytype", "float_", "get_py_obj_dtype", "int_", "list_", "long",
         "number", "string", "tensor_type", "tuple_", "type_none", "uint",
     ),
+    "mindcore.insight.layers": ("summary",),
     "mindcore.log": ("get_level", "get_log_config"),
     "mindcore.profiler": ("Profiler",),
     "mindcore.runtime": (
@@ -114,7 +115,7 @@ _ON_FIRST_USE = {
         "EarlyStopping", "F1", "Fbeta", "FixedLossScaleManager", "History", "LambdaCallback",
         "LearningRateScheduler", "Loss", "LossMonitor", "LossScaleManager", "MAE", "MSE", "Metric",
         "Model", "ModelCheckpoint", "Perplexity", "Precision", "Recall", "ReduceLROnPlateau",
-        "RunContext", "SummaryRecord", "TimeMonitor", "Top1CategoricalAccuracy",
+        "RunContext", "SummaryCollector", "SummaryRecord", "TimeMonitor", "Top1CategoricalAccuracy",
         "Top5CategoricalAccuracy", "TopKCategoricalAccuracy", "async_ckpt_thread_status",
         "build_train_network", "ckpt_to_safetensors", "get_metric_fn", "load_checkpoint",
         "load_param_into_net", "rearrange_inputs", "safetensors_to_ckpt", "save_checkpoint",
@@ -128,6 +129,7 @@ if TYPE_CHECKING:
     from mindcore import tuning
     from mindcore.aot.api import compile_automap, export, load, load_codegen_dir
     from mindcore.commands.check import run_check as run_check
+    from mindcore.insight.layers import summary as summary
     from mindcore.profiler import Profiler as Profiler
     from mindcore.train import Model as Model
     from mindcore.train import load_checkpoint as load_checkpoint

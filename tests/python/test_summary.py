@@ -1,4 +1,4 @@
-"""SummaryRecord. TensorBoard 2's reader has read data/summary_v2.tfevents."""
+"""SummaryRecord. tests/external/test_tensorboard.py gives such files to TensorBoard."""
 
 import io
 import struct

@@ -1,5 +1,6 @@
 """Training logs that TensorBoard reads."""
 
+from mindcore.train.summary.collector import SummaryCollector
 from mindcore.train.summary.summary_record import SummaryRecord
 
-__all__ = ["SummaryRecord"]
+__all__ = ["SummaryCollector", "SummaryRecord"]

@@ -6,13 +6,14 @@ import functools
 import io
 import struct
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from mindcore.common import proto_text
+from mindcore.insight.scopes import ScopedNode
 
 FILE_VERSION = "brain.Event:2"
 
@@ -24,10 +25,14 @@ Value = dict[str, Any]  # the fields of that message
 
 def record(**fields: Any) -> bytes:
     """An Event of this moment, with its length and checksums."""
-    event = proto_text.new_message(_SOURCE, "Event", wall_time=time.time(), **fields)
-    data: bytes = event.SerializeToString()
+    data = encoded("Event", wall_time=time.time(), **fields)
     length = struct.pack("<Q", len(data))
     return length + checksum(length) + data + checksum(data)
+
+
+def encoded(kind: str, **fields: Any) -> bytes:
+    data: bytes = proto_text.new_message(_SOURCE, kind, **fields).SerializeToString()
+    return data
 
 
 def checksum(data: bytes) -> bytes:
@@ -82,3 +87,23 @@ def image(tag: str, array: np.ndarray) -> Iterator[Value]:
         )
         fields = {"height": height, "width": width, "channels": channels, "png": png.getvalue()}
         yield {"tag": tag if count == 1 else f"{tag}/{index}", "image": fields}
+
+
+def graph(nodes: Sequence[ScopedNode]) -> bytes:
+    """TensorBoard groups the nodes by the parts of their names."""
+    return encoded("Graph", nodes=map(_node, nodes))
+
+
+def _node(node: ScopedNode) -> dict[str, Any]:
+    texts = {name: str(value) for name, value in node.attributes.items()}
+    if node.outputs:
+        texts["dtype"] = ", ".join(kind.dtype.name for kind in node.outputs)
+    shapes = [{"axes": [{"size": size} for size in kind.shape]} for kind in node.outputs]
+    values: dict[str, Any] = {name: {"text": text.encode()} for name, text in texts.items()}
+    values["_output_shapes"] = {"list": {"shapes": shapes}}
+    return {
+        "name": node.name,
+        "op": "Const" if node.op == "constant" else node.op,  # which is drawn inside its reader
+        "inputs": [f"{name}:{index}" if index else name for name, index in node.inputs],
+        "attributes": [{"key": name, "value": value} for name, value in values.items()],
+    }

@@ -6,21 +6,23 @@ import math
 import os
 import time
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from mindcore.common.tensor import Tensor
+from mindcore.insight.scopes import scoped_nodes
+from mindcore.nn.cell import Cell
 from mindcore.ops import checks
-from mindcore.train.summary import events
+from mindcore.train.summary import events, lineage
 
 _PLUGINS = {"scalar": events.scalar, "histogram": events.histogram, "image": events.image}
 
 
 class SummaryRecord:
-    """Writes scalars, histograms and images to a new file, for `tensorboard --logdir`.
+    """Writes a run's values, graph and lineage to a new file, for `tensorboard --logdir`.
 
     It is a context manager. Each `record` reaches the file at once, and a fault always raises.
 
@@ -29,7 +31,7 @@ class SummaryRecord:
         file_prefix: The start of the file's name.
         file_suffix: Its end.
         num_process: Has no effect, since the calling thread writes.
-        network: Not supported.
+        network: Not supported: a graph needs inputs, which `add_graph` takes.
         max_file_size: In bytes. What does not fit is dropped, with a warning.
         raise_exception: Has no effect.
         export_options: Not supported.
@@ -46,14 +48,17 @@ class SummaryRecord:
         raise_exception: bool = False,
         export_options: None = None,
     ) -> None:
-        if network is not None or export_options is not None:
-            raise ValueError("SummaryRecord: network and export_options are not supported")
+        if network is not None:
+            raise ValueError("SummaryRecord: network is not supported; use add_graph")
+        if export_options is not None:
+            raise ValueError("SummaryRecord: export_options is not supported")
         if os.sep in file_prefix + file_suffix:
             raise ValueError(f"SummaryRecord: a file's name cannot hold {os.sep!r}")
         self._room: float = math.inf
         if max_file_size is not None:
             self._room = checks.integer("SummaryRecord", "max_file_size", max_file_size, 0)
         self._pending: list[tuple[str, events.Value]] = []
+        self._hyperparameters: dict[str, lineage.Setting] | None = None
         folder = Path(log_dir).absolute()
         folder.mkdir(parents=True, exist_ok=True)
         # TensorBoard reads the files with "tfevents" in their names, in the order of those.
@@ -91,6 +96,40 @@ class SummaryRecord:
         array = (value if isinstance(value, Tensor) else Tensor(value)).asnumpy()
         self._pending += [(plugin, x) for x in _PLUGINS[plugin](name, array.astype(np.float64))]
 
+    def add_graph(self, network: Cell, *inputs: Any) -> bool:
+        """Write at once the ops of `network(*inputs)`, grouped by Cell. False if they do not fit.
+
+        The call must be one graph, as for `export`. It changes no tensor.
+        """
+        graph = events.graph(scoped_nodes("add_graph", network, inputs))
+        return self._write(events.record(graph=graph))
+
+    def add_hyperparameters(self, values: Mapping[str, Any]) -> bool:
+        """Write at once the run's row of the HParams page. False if it does not fit.
+
+        The values are numbers, bools, strs or paths. A run has only one such row.
+        """
+        if self._hyperparameters is not None:
+            raise RuntimeError("add_hyperparameters: this run has its hyperparameters already")
+        self._hyperparameters = lineage.settings("add_hyperparameters", values)
+        row = lineage.hyperparameters(self._hyperparameters)
+        return self._write(events.record(summary={"values": [row]}))
+
+    def add_lineage(
+        self, facts: Mapping[str, Any], checkpoint: str | os.PathLike[str] | None = None
+    ) -> None:
+        """Keep for the next `record` a text with these facts and the hyperparameters.
+
+        Args:
+            facts: Such as the dataset and the final metrics: JSON's types, tensors and paths.
+            checkpoint: A file, whose path and SHA-256 are added.
+        """
+        if not isinstance(facts, Mapping) or "version" in facts:
+            raise ValueError(f"add_lineage: needs a dict without 'version', but got {facts!r}")
+        of_file = {} if checkpoint is None else lineage.of_checkpoint(checkpoint)
+        fields = {"hyperparameters": self._hyperparameters or {}, **facts, **of_file}
+        self._pending.append(("lineage", lineage.text(fields)))
+
     def record(
         self,
         step: int,
@@ -100,9 +139,7 @@ class SummaryRecord:
         """Write the added values whose plugin passes the filter. False if they do not fit."""
         step = checks.integer("record", "step", step, 0)
         if train_network is not None:
-            raise ValueError("record: train_network is not supported")
-        if self._file.closed:
-            raise RuntimeError("record: this SummaryRecord is closed")
+            raise ValueError("record: train_network is not supported; use add_graph")
         values = [
             x for plugin, x in self._pending if plugin_filter is None or plugin_filter(plugin)
         ]
@@ -111,6 +148,8 @@ class SummaryRecord:
         return is_written
 
     def _write(self, data: bytes) -> bool:
+        if self._file.closed:
+            raise RuntimeError(f"SummaryRecord: {self.log_dir} is closed")
         if len(data) > self._room:
             warnings.warn(f"SummaryRecord: {self.log_dir} has reached max_file_size", stacklevel=3)
             return False
