@@ -271,5 +271,7 @@ def _hyperparameters(params: Any, rate: float | None) -> dict[str, Any]:
         found |= {"optimizer": optimizer.cls_name, "learning_rate": rate}
         for name in inspect.signature(type(optimizer).__init__).parameters:
             if isinstance(value := lineage.plain(getattr(optimizer, name, None)), lineage.Setting):
-                found.setdefault(name, value)
+                # Some are kept rounded to float32, where 0.9 would read 0.8999999761581421.
+                is_rounded = isinstance(value, float) and float(np.float32(value)) == value
+                found.setdefault(name, np.float32(value) if is_rounded else value)
     return lineage.settings(_NAME, found)
