@@ -90,8 +90,8 @@ from_numpy = Tensor.from_numpy
 tensor = Tensor
 
 _PACKAGES = (
-    "amp", "aot", "armour", "boost", "communication", "compat", "dataset", "device_context", "log",
-    "numpy", "parallel", "profiler", "runtime", "scipy", "train", "tuning",
+    "amp", "aot", "armour", "boost", "communication", "compat", "dataset", "device_context", "hub",
+    "log", "numpy", "parallel", "profiler", "runtime", "scipy", "train", "tuning",
 )  # fmt: skip
 _ON_FIRST_USE = {
     "mindcore.aot.api": ("compile_automap", "export", "load", "load_codegen_dir"),

@@ -1,0 +1,6 @@
+"""Pretrained models, from the Hugging Face Hub or from a folder."""
+
+from mindcore.hub.loading import list_architectures as list
+from mindcore.hub.loading import load, load_tokenizer
+
+__all__ = ["list", "load", "load_tokenizer"]
