@@ -186,4 +186,5 @@ make_external_environment() {
   install_python_packages "$layer" tensorboard "numpy==$numpy"
   # What mindcv's models, optimizers and losses import is there by now: NumPy and tqdm.
   install_python_packages "$layer" --no-deps mindcv==0.3.0
+  install_python_packages "$layer" 'transformers>=5' huggingface_hub tokenizers "numpy==$numpy"
 }
