@@ -184,6 +184,7 @@ make_external_environment() {
   install_python_packages "$layer" pytest tqdm ml_dtypes opt_einsum pillow protobuf "numpy==$numpy"
   install_python_packages "$layer" dp-accounting "numpy==$numpy"
   install_python_packages "$layer" tensorboard "numpy==$numpy"
+  install_python_packages "$layer" onnx onnxruntime "numpy==$numpy"
   # What mindcv's models, optimizers and losses import is there by now: NumPy and tqdm.
   install_python_packages "$layer" --no-deps mindcv==0.3.0
   install_python_packages "$layer" 'transformers>=5' huggingface_hub tokenizers "numpy==$numpy"

@@ -2,6 +2,7 @@
 
 import copy
 import os
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -129,10 +130,18 @@ def test_file_names_and_formats(tmp_path):
         ms.export(nn.ReLU(), drawn(1), file_name=str(tmp_path / name), file_format="MINDIR")
     written = sorted(str(x.relative_to(tmp_path)) for x in tmp_path.rglob("*") if x.is_file())
     assert written == ["a.mindir", "b.v2.mindir", "new/c.mindir"]
-    with pytest.raises(ValueError, match='only file_format is "MINDIR"'):
-        ms.export(nn.ReLU(), drawn(1), file_name=tmp_path / "d", file_format="ONNX")
+    with pytest.raises(ValueError, match='must be "MINDIR" or "ONNX", but is .AIR'):
+        ms.export(nn.ReLU(), drawn(1), file_name=tmp_path / "d", file_format="AIR")
     with pytest.raises(ValueError, match="must name a file"):
         ms.export(nn.ReLU(), drawn(1), file_name=f"{tmp_path}/")
+
+
+def test_onnx_without_its_package_names_the_extra(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "onnx", None)
+    monkeypatch.delitem(sys.modules, "mindcore.aot.to_onnx", raising=False)
+    with pytest.raises(ImportError, match=r"mindcore\[onnx\]"):
+        ms.export(nn.ReLU(), drawn(1), file_name=tmp_path / "a", file_format="ONNX")
+    assert not list(tmp_path.iterdir())
 
 
 def test_a_failed_write_leaves_the_old_file(reloaded, tmp_path, monkeypatch):

@@ -19,6 +19,8 @@ from mindcore.common.tensor import Tensor
 SUFFIX = ".mindir"
 CODEGEN_FILE = "automap" + SUFFIX
 
+_Writer = Callable[[stored.StoredGraph, Path, Sequence[Tensor | None]], None]
+
 
 class CompiledFunction:
     """One graph, which is called like the function that it was made from."""
@@ -101,16 +103,23 @@ def export(
     Args:
         net: A Cell or a function that can be one graph. Its tensors stay as they are.
         inputs: Examples. The graph takes these shapes, dtypes and constants only.
-        file_name: ".mindir" is appended unless it ends so.
-        file_format: Only "MINDIR", which here is mindcore's own format and not MindSpore's.
+        file_name: ".mindir" or ".onnx" is appended unless it ends so.
+        file_format: "MINDIR", which here is mindcore's own format and not MindSpore's, or "ONNX",
+            which needs the extra `onnx`.
     """
-    if file_format != "MINDIR":
-        raise ValueError(f'export: the only file_format is "MINDIR", but got {file_format!r}')
+    if file_format not in ("MINDIR", "ONNX"):
+        raise ValueError(f'export: file_format must be "MINDIR" or "ONNX", but is {file_format!r}')
     path = checked_path("export", "file_name", file_name)
     if os.fspath(file_name).endswith(os.sep) or not path.name:
         raise ValueError(f"export: file_name must name a file, but is {file_name!r}")
+    suffix = SUFFIX
+    writer: _Writer = stored.StoredGraph.write
+    if file_format == "ONNX":
+        from mindcore.aot.to_onnx import model  # It needs the extra.
+
+        suffix, writer = ".onnx", model.write
     graph, state = record("export", net, inputs, {}, mstype.float32, None)
-    _write("export", graph, path.with_name(path.name.removesuffix(SUFFIX) + SUFFIX), state)
+    _write("export", graph, path.with_name(path.name.removesuffix(suffix) + suffix), state, writer)
 
 
 def load(file_name: str | os.PathLike[str]) -> stored.StoredGraph:
@@ -121,9 +130,15 @@ def load(file_name: str | os.PathLike[str]) -> stored.StoredGraph:
     return stored.read("load", checked_path("load", "file_name", file_name))
 
 
-def _write(caller: str, graph: stored.StoredGraph, path: Path, state: list[Tensor | None]) -> None:
+def _write(
+    caller: str,
+    graph: stored.StoredGraph,
+    path: Path,
+    state: list[Tensor | None],
+    writer: _Writer = stored.StoredGraph.write,
+) -> None:
     try:
-        graph.write(path, state)
+        writer(graph, path, state)
     except (TypeError, ValueError) as error:
         kind = TypeError if isinstance(error, TypeError) else ValueError
         raise kind(f"{caller}: cannot store {graph.name}: {error}") from None
