@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 
 import numpy as np
@@ -69,8 +70,29 @@ def holds_nan(x: Value, axes: Ints) -> Value:
     return x.is_nan().cast(np.int32).op("ReduceMax", axes).cast(bool)
 
 
-def _total(kind: str) -> Rule:
-    return lambda x, axes: x.signed().op(kind, axes) if axes else x
+def _cumsum(x: Value, axis: int) -> Value:
+    return x.signed().op("CumSum", x.builder.constant(axis, np.int64)).shaped(x.shape)
+
+
+def _integer_sum(x: Value, axis: int) -> Value:
+    return _narrow(_cumsum(x, axis), axis, x.shape[axis] - 1, 1)
+
+
+def _integer_product(x: Value, axis: int) -> Value:
+    if (size := x.shape[axis]) == 1:
+        return x
+    first, second = (_narrow(x, axis, start, size // 2) for start in (0, size // 2))
+    product = _integer_product((first * second).shaped(first.shape), axis)
+    return (product * _narrow(x, axis, size - 1, 1)).shaped(product.shape) if size % 2 else product
+
+
+def _total(kind: str, of_integers: Rule) -> Rule:
+    """ONNX Runtime may reduce integers in floating point, which rounds and does not wrap."""
+
+    def reduced(x: Value, axes: Ints) -> Value:
+        return x.op(kind, axes) if x.is_float and axes else functools.reduce(of_integers, axes, x)
+
+    return reduced
 
 
 def _extreme(which: str) -> Rule:
@@ -173,11 +195,11 @@ MOVES: dict[str, Rule] = {
 
 RULES: dict[str, Rule] = {
     **MOVES,
-    "reduce_sum": _total("ReduceSum"),
-    "reduce_prod": _total("ReduceProd"),
+    "reduce_sum": _total("ReduceSum", _integer_sum),
+    "reduce_prod": _total("ReduceProd", _integer_product),
     "reduce_max": _extreme("Max"),
     "reduce_min": _extreme("Min"),
-    "cumsum": lambda x, axis: x.signed().op("CumSum", x.builder.constant(axis, np.int64)),
+    "cumsum": _cumsum,
     "argsort": _argsort,
     "scatter": _scatter,
     "matmul": _matmul,
