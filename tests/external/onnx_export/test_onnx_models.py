@@ -12,7 +12,7 @@ from onnx_running import assert_all_same, assert_exports, exported, kinds_in, ru
 import mindcore
 import mindcore_steps
 import workloads
-from mindcore import Tensor, nn, ops
+from mindcore import Tensor, hub, nn, ops
 from mindcore.aot.to_onnx import files
 
 X = np.random.default_rng(0).standard_normal((3, 40), np.float32)
@@ -39,6 +39,17 @@ def assert_network_exports(folder, network, inputs):
 def test_the_benchmarks_networks(name, kinds, tmp_path):
     network = mindcore_steps.initial_network(name).set_train(False)
     assert kinds <= assert_network_exports(tmp_path, network, workloads.batches(name)[0][0])
+
+
+def test_pretrained_resnet50(tmp_path):
+    images = np.random.default_rng(0).standard_normal((1, 3, 224, 224), np.float32)
+    assert_network_exports(tmp_path, hub.load("microsoft/resnet-50"), images)
+
+
+def test_pretrained_gpt2(tmp_path):
+    tokens = np.random.default_rng(0).integers(50257, size=(2, 16))
+    kinds = assert_network_exports(tmp_path, hub.load("openai-community/gpt2"), tokens)
+    assert {"Gather", "LayerNormalization", "Attention", "Gelu", "Gemm"} <= kinds
 
 
 def test_the_sample_in_the_docs(tmp_path, monkeypatch):
@@ -110,6 +121,7 @@ def test_the_random_state_is_an_input_and_an_output(tmp_path):
         (lambda x: (ops.svd(x), mindcore._C.ops.eigh(x @ x.T)), "cannot express eigh and svd"),
         (lambda x: ops.cond(x.sum() > 0, lambda a: ops.svd(a)[0], lambda a: a[:, 0], (x,)), "svd"),
         (nn.BatchNorm1d(40).set_train(), "writes to `mean` and 1 more.*set_train"),
+        (lambda x: ops.assign(x, x + 1), "writes to `x`,"),
         (lambda x: None, "returns no Tensor"),
     ],
 )
