@@ -4,6 +4,7 @@
 
 #include "ccsrc/passes/passes.h"
 #include "ccsrc/whole_graph.h"
+#include "mindcore/numerics_check.h"
 #include "mindcore/trace.h"
 #include "mindcore/tuning.h"
 #include "ops/ops.h"
@@ -58,8 +59,9 @@ Tensors Function::call(const Tensors& inputs, const std::vector<bool>& given_up)
   // An enclosing trace takes our ops as its own. Nested tapes differentiate them one by one.
   if (recorders.trace != nullptr) return replay(graph_, inputs);
   if (std::ranges::any_of(inputs, &Tensor::batch)) return replay(graph_, inputs);
-  if (listening.empty()) return run(inputs, given_up);
-  const bool op_by_op = listening.size() > 1 || listening[0]->is_recomputing();
+  const bool is_checked = numerics_check::is_on;
+  if (listening.empty() && !is_checked) return run(inputs, given_up);
+  const bool op_by_op = is_checked || listening.size() > 1 || listening[0]->is_recomputing();
   Tensors outputs = op_by_op ? replay(graph_, inputs) : call_recorded(*listening[0], inputs);
   if (!updates_.empty()) graph_.device->confirm_checks();  // Neither way guards them.
   return outputs;

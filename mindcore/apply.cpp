@@ -3,6 +3,7 @@
 #include "mindcore/batch.h"
 #include "mindcore/eager.h"
 #include "mindcore/error.h"
+#include "mindcore/numerics_check.h"
 #include "mindcore/recorders.h"
 #include "mindcore/routine.h"
 #include "mindcore/tape.h"
@@ -45,10 +46,10 @@ Tensors dispatch(const Op& op, Call&& call, bool overwrite) {
       for (Tape* tape : result.inner_tapes) tape->record(op, call, result.outputs);
       return std::move(result.outputs);
     }
-    Tensors outputs =
-        recorders.trace != nullptr
-            ? recorders.trace->append(op, call, types)
-            : run_eagerly(device, op, call, types, overwrite && recorders.tapes.empty());
+    Tensors outputs = recorders.trace != nullptr ? recorders.trace->append(op, call, types)
+                      : numerics_check::is_on    ? numerics_check::run(device, op, call, types)
+                                                 : run_eagerly(device, op, call, types,
+                                                               overwrite && recorders.tapes.empty());
     for (Tape* tape : recorders.tapes) tape->record(op, call, outputs);
     return outputs;
   } catch (Error& error) {

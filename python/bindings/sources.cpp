@@ -4,6 +4,7 @@
 #include <tuple>
 #include <utility>
 
+#include "mindcore/numerics_check.h"
 #include "mindcore/profile.h"
 #include "python/bindings/capture.h"
 
@@ -120,8 +121,9 @@ Locator& locator() {
 }  // namespace
 
 std::optional<SourceScope> scope_of_caller() {
-  if ((!Profile::is_active() && Capture::current() == nullptr) || !locator().package)
-    return std::nullopt;
+  const bool is_wanted =
+      Profile::is_active() || numerics_check::is_on || Capture::current() != nullptr;
+  if (!is_wanted || !locator().package) return std::nullopt;
   const Source* source = locator().locate();
   const Source* outer = current_source();  // of a backward pass that has called a bprop
   const bool is_backward = outer != nullptr && outer->is_backward();
@@ -129,6 +131,7 @@ std::optional<SourceScope> scope_of_caller() {
 }
 
 void bind_sources(py::module_& module) {
+  module.def("set_check_numerics", [](bool is_on) { numerics_check::is_on = is_on; });
   module.def("register_cell_call", [](py::object code, py::str package) {
     locator().cell_call = std::move(code);
     locator().package = std::move(package);

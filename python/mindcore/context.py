@@ -31,6 +31,7 @@ class _Settings:
     device_id: int = 0
     cpu_fallback: bool = False
     deterministic: str = "OFF"
+    check_numerics: bool = False
     save_graphs: bool = False
     save_graphs_path: str = "."
 
@@ -68,6 +69,7 @@ def set_context(
     unified_memory: bool | None = None,
     cpu_fallback: bool | None = None,
     deterministic: str | None = None,
+    check_numerics: bool | None = None,
     save_graphs: bool | int | None = None,
     save_graphs_path: str | os.PathLike[str] | None = None,
     **tuning_hints: Any,
@@ -91,6 +93,7 @@ def set_context(
         cpu_fallback: Run an op or a dtype that a device lacks on the CPU, where it would raise.
             `hal.cpu_fallback_counts` says how often that has happened.
         deterministic: "ON" or "OFF", as `set_deterministic`.
+        check_numerics: Raise RuntimeError at the first op that makes a NaN or an infinity.
         save_graphs: Write the IR after each compiler pass.
         save_graphs_path: The folder for that, which gets a folder for each compiled graph.
         tuning_hints: Settings such as `max_call_depth` and `jit_config`, which tune MindSpore's
@@ -108,6 +111,8 @@ def set_context(
     for name, switch in (("unified_memory", unified_memory), ("cpu_fallback", cpu_fallback)):
         if switch is not None and not isinstance(switch, bool):
             raise TypeError(f"set_context: {name} must be a bool, but is {switch!r}")
+    if check_numerics is not None and not isinstance(check_numerics, bool):
+        raise TypeError(f"set_context: check_numerics must be a bool, but is {check_numerics!r}")
     if deterministic not in (None, "ON", "OFF"):
         raise ValueError(
             f"set_context: deterministic must be 'ON' or 'OFF', but is {deterministic!r}"
@@ -147,6 +152,9 @@ def set_context(
     device.make_current()
     settings.device_target, settings.device_id = target, device_id
     _hints.values.update(tuning_hints)
+    if check_numerics is not None:
+        _C.set_check_numerics(check_numerics)
+        settings.check_numerics = check_numerics
     if mode is not None:
         settings.mode = mode
     if save_graphs is not None:
