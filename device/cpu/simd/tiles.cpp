@@ -227,6 +227,7 @@ void pack_tile_rows(Panels to, TabledMatrix from, int64_t rows, int64_t columns)
   }
 }
 
+// NOLINTNEXTLINE(readability-non-const-parameter): the lambda writes through it
 [[gnu::flatten]] void dot_rows(float* out, const float* matrix, int64_t pitch, const float* vector,
                                int64_t rows, int64_t depth) {
   constexpr int64_t kRows = 4;

@@ -107,6 +107,7 @@ auto point_writer(float*& cursor, int64_t point_pitch) {
 // Where each pixel of a square is, with `outside` standing in for the padding.
 template <int64_t kSide>
 struct Pixels {
+  // NOLINTNEXTLINE(readability-non-const-parameter): results are written through it
   Pixels(const Patch& patch, float* outside) {
     unrolled<kSide>([&](auto row) {
       unrolled<kSide>([&](auto column) {
