@@ -67,7 +67,11 @@ def test_every_module_is_the_same_object(python):
         assert mindspore.jit(lambda: mindspore.communication.get_rank(), fullgraph=True)() == 0
         functions = {name: x for name, x in vars(mindcore.ops).items() if callable(x)}
         for found in pkgutil.walk_packages(mindcore.__path__, "mindspore."):
-            module = importlib.import_module(found.name)
+            try:
+                module = importlib.import_module(found.name)
+            except ImportError as error:  # The one package that is nothing without its extra.
+                assert found.name == "mindspore.aot.to_onnx" and "[onnx]" in str(error), error
+                continue
             own_name = found.name.replace("mindspore", "mindcore", 1)
             assert module is sys.modules[own_name] and module.__spec__.name == own_name
         assert all(getattr(mindcore.ops, name) is x for name, x in functions.items())
