@@ -92,7 +92,9 @@ def test_files(tmp_path):
         lambda ds: ds.MnistDataset(str(tmp_path), shuffle=False),
         lambda ds: ds.Cifar10Dataset(str(tmp_path), "test", 2, shuffle=False),
         lambda ds: ds.ImageFolderDataset(str(tmp_path), shuffle=False),
-        lambda ds: ds.ImageFolderDataset(str(tmp_path), decode=True, sampler=ds.PKSampler(2)),
+        lambda ds: ds.ImageFolderDataset(str(tmp_path), decode=True, shuffle=False),
+        # Both draw a class's rows at random, so only the labels can agree.
+        lambda ds: ds.ImageFolderDataset(str(tmp_path), sampler=ds.PKSampler(2)).project("label"),
     ):
         ours, theirs = (summary(build(ds)) for ds in LIBRARIES)
         assert ours == theirs

@@ -30,8 +30,9 @@ def test_signature(name):
     assert parameters(getattr(mc.ops, name)) == parameters(getattr(ms.ops, name))
 
 
-def test_every_public_member_of_tensor_but_one_is_mindspores():
-    assert {name for name in dir(mc.Tensor) if name[0] != "_"} - set(dir(ms.Tensor)) == {"cpu"}
+def test_every_public_member_of_tensor_but_two_is_mindspores():
+    members = {name for name in dir(mc.Tensor) if name[0] != "_"}
+    assert members - set(dir(ms.Tensor)) == {"cpu", "musa"}
 
 
 def run(framework, row):

@@ -75,6 +75,10 @@ def test_random_samplers():
     picked = rows(ds.NumpySlicesDataset({"a": range(9), "label": [0, 1, 2] * 3}, sampler=sampler))
     assert len({a for a, _ in picked}) == 6
     assert [x[1] for x in picked[::2]] == [x[1] for x in picked[1::2]]
+    columns = {"a": range(200), "label": [0, 1] * 100}
+    in_order = ds.NumpySlicesDataset(columns, sampler=ds.PKSampler(10))
+    first, second = rows(in_order), rows(in_order)
+    assert first != second and [x[1] for x in first] == [0] * 10 + [1] * 10
 
 
 def test_samplers_are_replaced_and_chained():

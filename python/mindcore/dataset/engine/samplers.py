@@ -211,7 +211,7 @@ class WeightedRandomSampler(BuiltinSampler):
 class PKSampler(BuiltinSampler):
     """`num_val` rows of each class, one class after another. A small class repeats its rows.
 
-    With `shuffle`, both the order of the classes and their rows are random.
+    The rows are drawn anew in each epoch. With `shuffle`, the order of the classes is random too.
     """
 
     def __init__(
@@ -230,7 +230,7 @@ class PKSampler(BuiltinSampler):
 
     def _choose(self, population: Population, key: int) -> np.ndarray:
         labels, generator = population.column(self.class_column), np.random.default_rng(key)
-        rows = generator.permutation(len(labels)) if self._shuffles else np.arange(len(labels))
+        rows = generator.permutation(len(labels))
         rows = rows[np.argsort(labels[rows], kind="stable")]
         _, starts, counts = np.unique(labels[rows], return_index=True, return_counts=True)
         chosen: np.ndarray = rows[starts[:, None] + np.arange(self.num_val) % counts[:, None]]
