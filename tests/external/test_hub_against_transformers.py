@@ -1,5 +1,6 @@
 """Published models, and small random ones with other settings, against the transformers library."""
 
+import json
 import re
 import subprocess
 import sys
@@ -117,6 +118,34 @@ def test_a_new_classifier_trains_with_the_rest(variant, tmp_path):
     for _ in range(20):
         optimizer(mindcore.grad(loss, None, optimizer.parameters)())
     assert loss() < before / 2
+
+
+def assert_same_images(name):
+    ours = hub.load_image_transform(name)
+    theirs = transformers.AutoImageProcessor.from_pretrained(name, backend="pil")
+    for shape in (301, 404, 3), (517, 263, 3), (30, 41, 3):
+        image = np.random.default_rng(0).integers(256, size=shape, dtype=np.uint8)
+        np.testing.assert_allclose(ours(image), theirs(image).pixel_values[0], 1e-6, 1e-6)
+
+
+@pytest.mark.parametrize("name", [name for name, kind in PUBLISHED.items() if "Image" in kind])
+def test_published_image_transform(name):
+    assert_same_images(name)
+
+
+@pytest.mark.parametrize(
+    ("kind", "settings"),
+    [
+        ("ConvNext", {}),
+        ("ConvNext", {"size": {"shortest_edge": 33}, "crop_pct": 0.9, "resample": 1}),
+        ("ViT", {"size": {"height": 20, "width": 31}, "resample": 0, "do_normalize": False}),
+        ("ViT", {"do_resize": False, "do_rescale": False, "image_mean": 3, "image_std": 2}),
+    ],
+)
+def test_other_image_transforms(kind, settings, tmp_path):
+    settings = {"image_processor_type": f"{kind}ImageProcessor", **settings}
+    (tmp_path / "preprocessor_config.json").write_text(json.dumps(settings))
+    assert_same_images(tmp_path)
 
 
 def test_a_file_that_the_hub_lacks_is_named():

@@ -232,3 +232,38 @@ def test_the_missing_extra_is_named(tmp_path):
         hub.load("openai-community/gpt2")
     with pytest.raises(ImportError, match=r"tokenizers: pip install 'mindcore\[hub\]'"):
         hub.load_tokenizer(tmp_path)
+
+
+def image_transform(folder, model_type="resnet", **settings):
+    (folder / "config.json").write_text(json.dumps({"model_type": model_type}))
+    (folder / "preprocessor_config.json").write_text(json.dumps(settings))
+    return hub.load_image_transform(folder)
+
+
+def test_the_image_transform_crops_and_normalizes_alone_and_in_a_pipeline(tmp_path):
+    prepare = image_transform(tmp_path, size=4, crop_pct=0.5, image_mean=[0, 0.5, 1], image_std=2)
+    images = np.random.default_rng(0).integers(256, size=(2, 8, 11, 3), dtype=np.uint8)
+    expected = ((images[:, 2:6, 3:7] / 255 - [0, 0.5, 1]) / 2).transpose(0, 3, 1, 2)
+    assert_same(Tensor(prepare(images[0])), expected[0].astype(np.float32))
+    rows = mindcore.dataset.NumpySlicesDataset(images, shuffle=False).map(prepare).batch(2)
+    assert_same(next(iter(rows))[0], expected.astype(np.float32))
+    assert image_transform(tmp_path, "vit")(images[0]).shape == (3, 224, 224)
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"image_processor_type": "CLIPImageProcessor"}, "preprocessor_config.json.*ConvNext's"),
+        ({"model_type": "gpt2"}, " config.json.*model_type must be 'resnet' or 'vit'"),
+        ({"model_type": None}, " config.json.*model_type must be 'resnet' or 'vit'"),
+        ({"size": {"height": 8}}, "preprocessor_config.json.*shortest_edge must be"),
+        ({"size": 8, "crop_pct": 0}, r"crop_pct must be in \(0, 1\]"),
+        ({"do_center_crop": True}, "do_center_crop must be False"),
+        ({"resample": 4}, "resample must be 3 or 0 or 1 or 2, but is 4"),
+        ({"image_mean": [1, 2]}, "image_mean must be a number, or one for each"),
+        ({"image_std": 0}, "std must"),
+    ],
+)
+def test_a_fault_in_the_settings_for_images_is_named(tmp_path, settings, message):
+    with pytest.raises(ValueError, match=message):
+        image_transform(tmp_path, **settings)

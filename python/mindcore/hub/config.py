@@ -1,4 +1,4 @@
-"""The settings in a model's config.json, checked as they are read."""
+"""The settings in a model's config.json and its kin, checked as they are read."""
 
 from __future__ import annotations
 
@@ -25,8 +25,14 @@ _ACTIVATIONS: dict[str, Activation] = {
 class Config:
     """A key that is absent or null has its default, and is an error if it has none."""
 
-    def __init__(self, source: str, values: dict[str, Any], new_labels: int | None = None) -> None:
-        self.source, self.values = source, values
+    def __init__(
+        self,
+        source: str,
+        values: dict[str, Any],
+        new_labels: int | None = None,
+        file: str = "config.json",
+    ) -> None:
+        self.source, self.file, self.values = source, file, values
         self.new_labels = new_labels  # the size of a classifier that replaces the stored head
 
     def get(self, key: str, default: Any = None) -> Any:
@@ -35,7 +41,7 @@ class Config:
     def refuse(self, key: str, rule: str) -> NoReturn:
         found = f"is {self.values[key]!r:.200}" if key in self.values else "is missing"
         raise ValueError(
-            f"hub: in the config.json of {self.source!r}, {key} must be {rule}, but {found}"
+            f"hub: in the {self.file} of {self.source!r}, {key} must be {rule}, but {found}"
         )
 
     def size(self, key: str, default: int | None = None) -> int:
@@ -61,19 +67,19 @@ class Config:
     def choice(self, key: str, *choices: Any) -> Any:
         """The first choice is the default. A lone one refuses a variant that is not implemented."""
         if (value := self.get(key, choices[0])) not in choices:
-            self.refuse(key, " or ".join(map(repr, choices)))
+            self.refuse(key, " or ".join(dict.fromkeys(map(repr, choices))))
         return value
 
     def flag(self, key: str, default: bool) -> bool:
         return bool(self.choice(key, default, not default))
 
     def activation(self, key: str, default: str) -> Activation:
-        return _ACTIVATIONS[self.choice(key, *dict.fromkeys((default, *_ACTIVATIONS)))]
+        return _ACTIVATIONS[self.choice(key, default, *_ACTIVATIONS)]
 
     def section(self, key: str) -> Config:
         if not isinstance(values := self.get(key, {}), dict):
             self.refuse(key, "an object")
-        return Config(self.source, values)
+        return Config(self.source, values, file=self.file)
 
 
 def _is_size(value: object) -> bool:
