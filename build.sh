@@ -31,7 +31,8 @@ that it lacks, and says which. All but --lint then build the wheel and install i
                                   with no arguments, also the compiler on large graphs and
                                   Model.train on a dataset, which --compile-time and
                                   --input-pipeline measure alone. --scaling times two ranks against
-                                  one, and against PyTorch's. --profile NAME profiles one workload
+                                  one, and against PyTorch's. --generation times GPT-2 beside the
+                                  transformers library. --profile NAME profiles one workload
   --lint                          run clang-format, clang-tidy, ruff and mypy
 TEXT
 }
@@ -209,10 +210,14 @@ test_on_gpu() {
   with_runtime "$python" scripts/prove_gpu.py operators device training --installed --jobs "$jobs"
 }
 
-run_test_external() {
+set_up_external() {
   set_up
   make_external_environment
   install_wheel "$external_python"
+}
+
+run_test_external() {
+  set_up_external
   cd "$root"
   say "Running the external tests"
   with_runtime "$external_python" -m pytest -o testpaths=tests/external "${arguments[@]}"
@@ -228,7 +233,13 @@ add_mindspore_as_peer() {
 }
 
 run_benchmark() {
-  [[ ${arguments[0]-} != --scaling || $device == CPU ]] || fail "--scaling runs only on the CPU"
+  [[ ! ${arguments[0]-} =~ ^--(scaling|generation)$ || $device == CPU ]] ||
+    fail "${arguments[0]} runs only on the CPU"
+  if [[ ${arguments[0]-} == --generation ]]; then
+    set_up_external
+    with_runtime "$external_python" "$root/benchmarks/generation.py" "${arguments[@]:1}"
+    return
+  fi
   if [[ ${arguments[0]-} == --input-pipeline || (${#arguments[@]} == 0 && $device == CPU) ]]; then
     if has_argument --data; then set_up; else set_up dataset-fashion-mnist; fi
     with_runtime "$python" "$root/benchmarks/input_pipeline.py" --device "$device" "${arguments[@]:1}"

@@ -143,6 +143,7 @@ def test_help_and_the_docs_name_the_same_options(build):
         ("-e ascend", "these sources have no device/ascend"),  # The copy has none.
         ("-e musa --benchmark", "runs only on the CPU and on NVIDIA's GPUs"),
         ("-e gpu --test-external", "runs only on the CPU"),
+        ("-e gpu --benchmark --generation", "--generation runs only on the CPU"),
         ("-j", "-j needs a number"),
         ("-j 0", "but got '0'"),
         ("-jmany", "but got 'many'"),
