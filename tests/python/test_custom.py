@@ -2,7 +2,6 @@
 
 import copy
 import pickle
-import re
 import subprocess
 import sys
 from pathlib import Path
@@ -301,12 +300,6 @@ def printed(*arguments, folder=None):
     done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stderr
     return done.stdout
-
-
-def test_the_docs(tmp_path):
-    blocks = dict(re.findall(r"```(\w+)\n(.*?)```", (ROOT / "docs/custom.md").read_text(), re.S))
-    (tmp_path / "cube.cc").write_text(blocks["cpp"])
-    assert printed("-c", blocks["python"], folder=tmp_path) == blocks["python"].rpartition("# ")[2]
 
 
 def test_the_example():

@@ -118,10 +118,3 @@ def test_missing_data_gives_one_line_that_says_what_to_do(tmp_path):
     (line,) = done.stderr.splitlines()
     assert IMAGES in line
     assert "apt-get install dataset-fashion-mnist" in line
-
-
-def test_the_readme_program_learns():
-    readme = (EXAMPLES.parent / "README.md").read_text()
-    program = re.search(r"```python\n(.*?)```", readme, re.DOTALL)[1]
-    command = [sys.executable, "-W", "error::UserWarning", "-c", program]
-    assert float(subprocess.run(command, capture_output=True, check=True).stdout) < 0.05

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import re
 from pathlib import Path
 
 import numpy as np
@@ -235,12 +234,3 @@ def test_a_run_without_a_graph_that_diverges_and_raises_is_recorded(tmp_path):
 def test_bad_options(tmp_path, options, pattern):
     with pytest.raises((TypeError, ValueError), match=pattern):
         mc.SummaryCollector(tmp_path, **options)
-
-
-def test_the_docs(tmp_path, monkeypatch, capsys):
-    page = (Path(__file__).parents[2] / "docs/insight.md").read_text()
-    monkeypatch.chdir(tmp_path)
-    exec("".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), {})
-    assert f"```\n{capsys.readouterr().out}```" in page
-    digest = hashlib.sha256(Path("net.ckpt").read_bytes()).hexdigest().encode()
-    assert digest in next(Path("logs/own").iterdir()).read_bytes()

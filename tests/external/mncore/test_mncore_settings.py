@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 
+import manual
 import numpy as np
 import pytest
 from comparing import assert_same
@@ -127,3 +128,10 @@ def test_a_process_has_the_one_device_that_it_chose(double):
         check=False,
     )
     assert run.returncode == 0, run.stderr
+
+
+def test_the_sample_in_the_docs(tmp_path):
+    step = "print(mindcore.jit(abs)(mindcore.Tensor([-2.0])))  # [2.]\n"
+    (tmp_path / "work").mkdir()
+    manual.run(manual.samples("docs/devices.md")[1] + step, tmp_path / "work")
+    assert len(list(tmp_path.glob("work/build/steps/mncore/*/step.py"))) == 1

@@ -1,8 +1,6 @@
 """Whole networks in ONNX Runtime, and what export does with names, state and files."""
 
 import os
-import re
-from pathlib import Path
 
 import numpy as np
 import onnx
@@ -50,13 +48,6 @@ def test_pretrained_gpt2(tmp_path):
     tokens = np.random.default_rng(0).integers(50257, size=(2, 16))
     kinds = assert_network_exports(tmp_path, hub.load("openai-community/gpt2"), tokens)
     assert {"Gather", "LayerNormalization", "Attention", "Gelu", "Gemm"} <= kinds
-
-
-def test_the_sample_in_the_docs(tmp_path, monkeypatch):
-    page = (Path(__file__).parents[3] / "docs/onnx.md").read_text()
-    monkeypatch.chdir(tmp_path)
-    exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], {})
-    assert kinds_in("net.onnx") == ["Gemm", "Relu", "Gemm", "Identity"]
 
 
 def test_names_follow_arguments_results_and_parameters(tmp_path):

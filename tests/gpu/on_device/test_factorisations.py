@@ -1,5 +1,6 @@
 """Linear algebra, which the GPU runs as elementwise steps, beside the CPU's kernels."""
 
+import manual
 import numpy as np
 import pytest
 from comparing import assert_same
@@ -60,3 +61,7 @@ def test_with_the_fallback_the_cpu_steps_in_between_the_devices_own_kernels():
     with pytest.raises(NotImplementedError, match="no kernel"):
         compiled(x)
     assert hal.cpu_fallback_counts() == {"svd": 7}
+
+
+def test_the_sample_of_the_fallback_in_the_docs(tmp_path):
+    manual.run(manual.samples("docs/devices.md")[0], tmp_path)
