@@ -218,9 +218,12 @@ set_up_external() {
 
 run_test_external() {
   set_up_external
+  make_extras_environment
+  install_wheel "$extras_python"
   cd "$root"
   say "Running the external tests"
-  with_runtime "$external_python" -m pytest -o testpaths=tests/external "${arguments[@]}"
+  with_runtime env MINDCORE_EXTRAS_PYTHON="$extras_python" \
+    "$external_python" -m pytest -o testpaths=tests/external "${arguments[@]}"
 }
 
 add_mindspore_as_peer() {

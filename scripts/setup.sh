@@ -189,3 +189,13 @@ make_external_environment() {
   install_python_packages "$layer" --no-deps mindcv==0.3.0
   install_python_packages "$layer" 'transformers>=5' huggingface_hub tokenizers "numpy==$numpy"
 }
+
+# Sets $extras_python to an interpreter with what a user of the wheel's extras gets today.
+make_extras_environment() {
+  local folder=$root/build/environments/extras
+  extras_python=$folder/bin/python
+  ensure_venv "$python" "$folder"
+  say "Installing the newest packages of the wheel's extras into $folder"
+  quietly "$extras_python" -m pip install --upgrade --upgrade-strategy eager \
+    "${wheel}[hub,insight,armour,onnx]" onnxruntime
+}

@@ -34,12 +34,12 @@ def assert_prints_as_stated(program, output):
         assert stated in lines, f"the line {stated!r} is not in its place in:\n{output}"
 
 
-def run(program, folder):
+def run(program, folder, python=sys.executable):
     """What it prints, in a new process in which a warning, as of a jit fallback, is an error."""
     assert program
     script = Path(folder, "sample.py")
     script.write_text(program, encoding="utf-8")
-    command = [sys.executable, "-W", "error::UserWarning", script]
+    command = [python, "-W", "error::UserWarning", script]
     done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stderr
     assert_prints_as_stated(program, done.stdout)

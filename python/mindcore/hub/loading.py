@@ -62,11 +62,15 @@ def load(
 
 
 def load_tokenizer(name_or_folder: str | os.PathLike[str], *, revision: str | None = None) -> Any:
-    """The `tokenizers.Tokenizer` in a model's tokenizer.json."""
+    """The tokenizer in a model's tokenizer.json, with `encode(text).ids` and `decode(ids)`.
+
+    It is a `tokenizers.Tokenizer`, or from that library's version 1 on a `CompiledTokenizer`.
+    """
     path = Files(name_or_folder, revision).path("tokenizer.json")
     tokenizers = import_extra("tokenizers")
     try:
-        return tokenizers.Tokenizer.from_file(str(path))
+        tokenizer = tokenizers.Tokenizer.from_file(str(path))
+        return tokenizer.compile() if hasattr(tokenizers, "CompiledTokenizer") else tokenizer
     except Exception as error:  # The library raises nothing narrower.
         raise ValueError(f"hub: {path} is not a tokenizer: {error}") from error
 
