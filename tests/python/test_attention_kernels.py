@@ -121,3 +121,4 @@ def test_other_thread_counts_and_instruction_sets(tmp_path):
     alone = results(OMP_NUM_THREADS="1")
     np.testing.assert_array_equal(results(OMP_NUM_THREADS="3"), alone)
     assert_same(results(MINDCORE_CPU_ISA="baseline"), alone)
+    assert_same(results(MINDCORE_CPU_ISA="avx2"), alone)

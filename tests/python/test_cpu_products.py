@@ -194,7 +194,9 @@ def test_max_pool_of_channels_last(channels, window, stride, pad):
         np.testing.assert_array_equal(got.asnumpy(), wanted.asnumpy())
 
 
-@pytest.mark.parametrize(("threads", "instruction_set"), [(1, "baseline"), (2, ""), (5, "")])
+@pytest.mark.parametrize(
+    ("threads", "instruction_set"), [(1, "baseline"), (2, ""), (3, "avx2"), (5, "")]
+)
 def test_other_threads_and_vectors(threads, instruction_set):
     settings = {"OMP_NUM_THREADS": str(threads), "MINDCORE_CPU_ISA": instruction_set}
     command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", __file__]

@@ -108,20 +108,20 @@ def generated_code():
     return sorted({row[1] for row in rows if len(row) == 5 and "x" in row[1]})
 
 
-def run_script(setting):
-    variables = os.environ | {"MINDCORE_CPU_NATIVE": setting}
+def run_script(setting, instruction_set=""):
+    variables = os.environ | {"MINDCORE_CPU_NATIVE": setting, "MINDCORE_CPU_ISA": instruction_set}
     command = [sys.executable, __file__]
     return subprocess.run(command, env=variables, capture_output=True, text=True, check=False)
 
 
-def runs_native_loops():
-    flags = set(pathlib.Path("/proc/cpuinfo").read_text().split())
-    return {"avx2", "fma"} <= flags and os.environ.get("MINDCORE_CPU_ISA") != "baseline"
+PROCESSOR_FLAGS = {"avx2": {"avx2", "fma"}, "avx512": {"avx512bw", "avx512dq", "avx512vl"}}
 
 
-@pytest.mark.skipif(not runs_native_loops(), reason="native loops need AVX2")
-def test_native_loops_give_the_interpreters_bits_from_pages_that_cannot_be_written():
-    runs = [run_script("1"), run_script("0")]
+@pytest.mark.parametrize("isa", PROCESSOR_FLAGS)
+def test_native_loops_give_the_interpreters_bits_from_pages_that_cannot_be_written(isa):
+    if not PROCESSOR_FLAGS[isa] <= set(pathlib.Path("/proc/cpuinfo").read_text().split()):
+        pytest.skip(f"this processor lacks {isa}")
+    runs = [run_script("1", isa), run_script("0", isa)]
     assert [run.returncode for run in runs] == [0, 0], runs
     native, interpreted = (json.loads(run.stdout) for run in runs)
     assert (native["code"], interpreted["code"]) == (["r-xp"], [])

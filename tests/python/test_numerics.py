@@ -221,13 +221,14 @@ def test_sums_depend_on_neither_threads_nor_instruction_set():
     assert len({run.stdout for run in runs}) == 1
 
 
-def test_the_portable_loops_pass_too():
+@pytest.mark.parametrize("instruction_set", ["baseline", "avx2"])
+def test_the_narrower_loops_pass_too(instruction_set):
     folder = os.path.dirname(__file__)
     selection = "(every_layout and float32) or vector_math or vector_tails or every_cast"
     files = [__file__, os.path.join(folder, "test_op_table.py")]
     run = run_python(
         ["-m", "pytest", "-qx", "-pno:cacheprovider", "-k", selection, *files],
-        MINDCORE_CPU_ISA="baseline",
+        MINDCORE_CPU_ISA=instruction_set,
     )
     assert run.returncode == 0, run.stdout
 
