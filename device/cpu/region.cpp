@@ -167,7 +167,8 @@ class Worker {
     for (const Stream& stream : step.streams) {
       if (stream.written && stream.value >= 0) contents_[stream.value] = own_memory(stream.value);
       void* start = stream.value >= 0 ? contents_[stream.value] : address(stream.operand);
-      *cursor++ = {static_cast<std::byte*>(start),
+      const int64_t skipped = stream.of_next_tile ? rows_ * columns_ * stream.item_size : 0;
+      *cursor++ = {static_cast<std::byte*>(start) + skipped,
                    (stream.packed ? columns_ : stream.row_stride) * stream.item_size};
     }
     const int64_t rows = step.as_one_row ? 1 : rows_;

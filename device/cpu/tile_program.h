@@ -31,6 +31,7 @@ struct Stream {
   bool packed = false;   // the rows follow each other, whatever row_stride says
   bool uniform = false;  // one element serves the whole tile
   bool written = false;
+  bool of_next_tile = false;  // only to be prefetched, since it may lie past the operand's end
 };
 inline constexpr size_t kMostStreams = 64;
 

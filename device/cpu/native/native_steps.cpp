@@ -14,6 +14,8 @@ using Kind = Step::Kind;
 constexpr int64_t kFewestElements = 128;
 // In steps, so that a loop fits the instruction cache.
 constexpr size_t kLongestRun = 48;
+// Each takes one of a loop's streams.
+constexpr size_t kMostPrefetches = 8;
 
 bool is_source(const Step& step) {
   return step.kind == Kind::kFill || step.kind == Kind::kLoad || step.kind == Kind::kBorrow ||
@@ -56,7 +58,7 @@ struct Survey {
 // Writes the loop for one run of steps.
 class RunCompiler {
  public:
-  RunCompiler(Survey& survey, const Steps& run, const Steps& coming_stores)
+  RunCompiler(Survey& survey, const Steps& run, const Steps& coming)
       : survey_(survey), values_(survey.values) {
     for (const Step& step : run) {
       if (step.kind == Kind::kMap) map(step);
@@ -69,9 +71,13 @@ class RunCompiler {
       write(symbols_.at(step.result), {.value = step.result, .packed = true}, step.result);
     }
     for (const auto& [value, step] : stores_) write(value, stream_of(*step), step->args[0]);
-    for (const Step& store : coming_stores) {
-      loop_.push_back(
-          {.op = VectorOp::kPrefetch, .stream = add_stream(stream_of(store), MC_FLOAT32)});
+    const bool is_slow =
+        std::ranges::count(loop_, VectorOp::kMultiplyAdd, &VectorInstruction::op) > 0;
+    for (const Step& transfer : coming) {
+      Stream stream = stream_of(transfer);
+      stream.of_next_tile = transfer.kind != Kind::kStore;
+      if (stream.of_next_tile && !is_slow) continue;  // Only a polynomial hides that much.
+      loop_.push_back({.op = VectorOp::kPrefetch, .stream = add_stream(stream, MC_FLOAT32)});
     }
   }
 
@@ -183,7 +189,7 @@ class RunCompiler {
   Steps after_;
 };
 
-Steps with_native_runs(Survey& survey, Steps steps, const Steps& coming_stores) {
+Steps with_native_runs(Survey& survey, Steps steps, const Steps& coming) {
   // One loop does all the stores that it can, so that none precedes a loop's reading of an input.
   std::stable_partition(steps.begin(), steps.end(), [&](const Step& step) {
     return step.kind != Kind::kStore || survey.is_native(step);
@@ -192,7 +198,7 @@ Steps with_native_runs(Survey& survey, Steps steps, const Steps& coming_stores) 
   Steps run;
   const auto end_run = [&] {
     const bool gains = run.size() > 1 || (run.size() == 1 && run[0].kind != Kind::kMap);
-    if (!gains || !RunCompiler(survey, run, coming_stores).append_to(result))
+    if (!gains || !RunCompiler(survey, run, coming).append_to(result))
       result.insert(result.end(), run.begin(), run.end());
     run.clear();
   };
@@ -214,24 +220,33 @@ Steps with_native_runs(Survey& survey, Steps steps, const Steps& coming_stores) 
   return result;
 }
 
+// The last phase of a softmax or a norm does little but write, and the first reads. Both would wait
+// for memory, so the last but one, which has arithmetic to hide that, fetches their lines.
+Steps coming_transfers(const Survey& survey, const TileProgram& program) {
+  Steps coming;
+  if (survey.nest.tiles != 1 || program.phases.size() < 2) return coming;
+  const auto is_float = [&](int32_t value) { return survey.values[value].dtype == MC_FLOAT32; };
+  for (const Step& step : program.phases.back().per_tile) {
+    if (step.kind == Kind::kStore && survey.is_native(step) && is_float(step.args[0]))
+      coming.push_back(step);
+  }
+  if (program.phases.size() == 2) return coming;  // The first phase is the last but one.
+  for (const Step& step : program.phases.front().per_tile) {
+    if (step.kind == Kind::kBorrow && is_float(step.result) && coming.size() < kMostPrefetches)
+      coming.push_back(step);
+  }
+  return coming;
+}
+
 }  // namespace
 
 void use_native_loops(const LoopNest& nest, TileProgram& program, std::vector<TileValue>& values) {
   if (!has_native_code() || nest.capacity() < kFewestElements) return;
   Survey survey(nest, program, values);
+  const Steps coming = coming_transfers(survey, program);
   for (size_t i = 0; i < program.phases.size(); ++i) {
-    // The last phase of a softmax or a norm does little but write, and would wait for memory. So
-    // the one before it, which has arithmetic to hide that, fetches the lines of the outputs.
-    Steps coming_stores;
-    if (nest.tiles == 1 && i + 2 == program.phases.size()) {
-      std::ranges::copy_if(program.phases.back().per_tile, std::back_inserter(coming_stores),
-                           [&](const Step& step) {
-                             return step.kind == Kind::kStore && survey.is_native(step) &&
-                                    values[step.args[0]].dtype == MC_FLOAT32;
-                           });
-    }
-    program.phases[i].per_tile =
-        with_native_runs(survey, program.phases[i].per_tile, coming_stores);
+    program.phases[i].per_tile = with_native_runs(
+        survey, program.phases[i].per_tile, i + 2 == program.phases.size() ? coming : Steps{});
   }
 
   // What the loops read in place need not be fetched for them.

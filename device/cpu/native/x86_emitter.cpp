@@ -1,5 +1,5 @@
 // A row is done in blocks of kRowLanes elements, then in vectors of 8, then in one masked vector.
-// Only the blocks use AVX-512, and only its first 16 registers, so the rest is the same for both.
+// Only the blocks use AVX-512, so the rest is the same for both, and reaches just 16 registers.
 #include "device/cpu/native/x86_emitter.h"
 
 #include <xbyak/xbyak.h>
@@ -21,6 +21,8 @@ using Xbyak::Xmm;
 using Xbyak::Ymm;
 
 constexpr int kValueRegisters = 13;
+constexpr int kUpperRegisters = 16;  // AVX-512's, from number 16 on
+constexpr int kMostCopies = 4;
 constexpr int kSlotBytes = 64;
 constexpr int kLanesPerLine = 16;  // of the cache
 constexpr uint8_t kOrdered = 7;    // a predicate: neither side is NaN
@@ -50,22 +52,21 @@ bool varies(const VectorInstruction& instruction) {
 // Gives each value its places. Several vectors go through the body in step, each with a copy of
 // the values, because the chains of an exp are longer than the processor looks ahead.
 struct Allocation {
-  Allocation(const VectorLoop& loop, int vectors_per_block)
-      : places(loop.size()), copies(vectors_per_block) {
+  Allocation(const VectorLoop& loop, int lanes)
+      : places(loop.size()), free_upper_registers(lanes > kTailLanes ? kUpperRegisters : 0) {
     const auto count = [&](VectorOp op) {
       return static_cast<int>(std::ranges::count(loop, op, &VectorInstruction::op));
     };
     // Only a polynomial's chain is long enough to pay for values that live on the stack.
     const int needed = std::ranges::max(share_slots(loop, INT_MAX)) + 1;
-    if (count(kMultiplyAdd) == 0 && (needed + count(kFoldRow)) * copies > kValueRegisters)
-      copies = 2;
+    if (count(kMultiplyAdd) == 0 && needed + count(kFoldRow) > values_that_fit()) copies = 2;
 
-    const std::vector<int> slots = share_slots(loop, kValueRegisters / copies);
+    const std::vector<int> slots = share_slots(loop, values_that_fit());
     std::vector<std::vector<Place>> of_slot(std::ranges::max(slots) + 1);
     for (std::vector<Place>& slot : of_slot) slot = take(copies);
     for (size_t i = 0; i < loop.size(); ++i) {
       if (slots[i] >= 0) places[i] = of_slot[slots[i]];
-      if (loop[i].op == kFoldRow) places[i] = take(vectors_per_block);
+      if (loop[i].op == kFoldRow) places[i] = take(kRowLanes / lanes);
     }
     for (size_t i = 0; i < loop.size(); ++i) {
       if (is_invariant(loop[i])) places[i].assign(copies, take(1)[0]);
@@ -106,15 +107,26 @@ struct Allocation {
 
   Place take_memory() { return {.offset = (frame_bytes += kSlotBytes) - kSlotBytes}; }
 
+  int values_that_fit() const {
+    return std::min(kValueRegisters, (kValueRegisters + free_upper_registers) / copies);
+  }
+
+  // The end of a row uses the first place, which so cannot be an upper register.
   std::vector<Place> take(int count) {
-    std::vector<Place> taken(count);
-    for (Place& place : taken)
-      place = registers < kValueRegisters ? Place{registers++} : take_memory();
+    std::vector<Place> taken;
+    while (std::ssize(taken) < count) {
+      if (!taken.empty() && free_upper_registers > 0) {
+        taken.push_back({kUpperRegisters + --free_upper_registers});
+      } else {
+        taken.push_back(registers < kValueRegisters ? Place{registers++} : take_memory());
+      }
+    }
     return taken;
   }
 
   std::vector<std::vector<Place>> places;  // for each copy; a fold's are its partial results
-  int copies;
+  int copies = kMostCopies;
+  int free_upper_registers;
   int registers = 0;
   int frame_bytes = 0;
 };
@@ -125,7 +137,7 @@ class Emitter : public Xbyak::CodeGenerator {
       : CodeGenerator(capacity, buffer),
         loop_(loop),
         lanes_(lanes),
-        allocation_(loop, kRowLanes / lanes),
+        allocation_(loop, lanes),
         tail_mask_(allocation_.take_memory()) {
     const Place caller_stack = allocation_.take_memory();
     for (const Reg64& reg : pointer_registers_) push(reg);
@@ -229,6 +241,7 @@ class Emitter : public Xbyak::CodeGenerator {
     const int block_lanes = lanes_;
     start_row();
     xor_(column_, column_);
+    if (allocation_.copies * lanes_ > kRowLanes) emit_loop(allocation_.copies * lanes_);
     emit_loop(kRowLanes);
     for_each_fold([this](VectorOp op, const std::vector<Place>& partials, int32_t) {
       for (size_t half = partials.size() / 2; half >= 1; half /= 2) {
@@ -339,7 +352,7 @@ class Emitter : public Xbyak::CodeGenerator {
           load(instruction, allocation_.places[i][copy], position, is_tail);
         } else if (instruction.op == kFoldRow) {
           if (is_tail) compute({kSelect}, kSharedScratch, {tail_mask_, args[0], args[1]});
-          const Place partial = allocation_.places[i][position];
+          const Place partial = allocation_.places[i][position % allocation_.places[i].size()];
           compute({static_cast<VectorOp>(instruction.immediate)}, partial,
                   {partial, is_tail ? kSharedScratch : args[0]});
         } else {
@@ -444,8 +457,13 @@ class Emitter : public Xbyak::CodeGenerator {
   // b, or a where that is NaN. x86's maximum and minimum give their second operand for any NaN.
   Xmm keeping_nan(const Xmm& a, const Operand& b) {
     const Xmm kept = vector(kSecondScratch);
-    compare(kept, a, a, kOrdered);
-    select(kept, kept, b, a);
+    if (is_wide()) {
+      vcmpps(k1, a, a, kOrdered);
+      vblendmps(kept | k1, a, b);
+    } else {
+      vcmpps(kept, a, a, kOrdered);
+      vblendvps(kept, a, b, kept);
+    }
     return kept;
   }
 
