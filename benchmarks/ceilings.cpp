@@ -18,7 +18,8 @@ constexpr int kSums = 12;
 #else
 constexpr int kSums = 24;
 #endif
-constexpr int kRounds = 15;
+// A shared host has slow spells of seconds, and a ceiling from within one would be too low.
+constexpr double kSecondsOfRounds = 10;
 constexpr int kMultiplyAdds = 10'000'000;
 constexpr std::size_t kMemoryBytes = std::size_t{1} << 30;  // far more than the caches hold
 
@@ -27,7 +28,7 @@ volatile float unknown = 0.5F;  // keeps the compiler from doing the work, or dr
 template <typename Work>
 double least_seconds(Work work) {
   double least = 1e9;
-  for (int round = 0; round < kRounds; ++round) {
+  for (const double end = omp_get_wtime() + kSecondsOfRounds; omp_get_wtime() < end;) {
     const double start = omp_get_wtime();
     work();
     least = std::min(least, omp_get_wtime() - start);
