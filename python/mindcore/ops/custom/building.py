@@ -47,12 +47,23 @@ def build(source: Path) -> tuple[ctypes.CDLL, list[Path]]:
     files = [source, *headers]
     with _one_at_a_time(entry):
         if _is_whole(entry):
-            return ctypes.CDLL(str(entry)), files
+            return open_library(entry), files
         with tempfile.TemporaryDirectory() as scratch:
             unit, built = Path(scratch, "kernel.ii"), Path(scratch, entry.name)
             unit.write_bytes(text)  # What was hashed is built, even if a file changes meanwhile.
             _run(source, [*compiler, "-shared", str(unit), "-o", str(built)])
-            return ctypes.CDLL(str(entry if _store(built.read_bytes(), entry) else built)), files
+            return open_library(entry if _store(built.read_bytes(), entry) else built), files
+
+
+def open_library(path: Path) -> ctypes.CDLL:
+    """Calls the loader itself, since ctypes loses its message where a path is not UTF-8."""
+    process = ctypes.CDLL(None)
+    dlopen, dlerror = process.dlopen, process.dlerror
+    dlopen.restype, dlerror.restype = ctypes.c_void_p, ctypes.c_char_p
+    handle = dlopen(os.fsencode(path), os.RTLD_NOW)
+    if handle is None:
+        raise OSError(os.fsdecode(dlerror()))
+    return ctypes.CDLL(str(path), handle=handle)
 
 
 def _compiler(source: Path) -> list[str]:

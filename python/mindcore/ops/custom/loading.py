@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ctypes
 import os
 from pathlib import Path
 
@@ -42,11 +41,9 @@ def _load(path: Path, name: str) -> Kernel:
     try:
         if path.suffix in (".cc", ".cpp", ".cxx"):
             return HostKernel(*building.build(path), name)
-        library = ctypes.CDLL(str(path))
+        library = building.open_library(path)
     except OSError as error:
         raise RuntimeError(f"Custom({name}): cannot load {path}: {error}") from None
-    except UnicodeDecodeError as error:  # ctypes could not read the loader's message.
-        raise RuntimeError(f"Custom({name}): cannot load {os.fsdecode(error.object)}") from None
     if _libraries.setdefault(path, _stamps([path])) != _stamps([path]):
         raise RuntimeError(
             f"Custom({name}): {path} has changed since this process loaded it, "
