@@ -236,8 +236,6 @@ add_mindspore_as_peer() {
 }
 
 run_benchmark() {
-  [[ ! ${arguments[0]-} =~ ^--(scaling|generation)$ || $device == CPU ]] ||
-    fail "${arguments[0]} runs only on the CPU"
   if [[ ${arguments[0]-} == --generation ]]; then
     set_up_external
     with_runtime "$external_python" "$root/benchmarks/generation.py" "${arguments[@]:1}"

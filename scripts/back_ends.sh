@@ -28,6 +28,8 @@ choose_back_ends() {
   [[ $action != test-external || $device == CPU ]] || fail "--test-external runs only on the CPU"
   [[ $action != benchmark || $device == [CG]PU ]] ||
     fail "--benchmark runs only on the CPU and on NVIDIA's GPUs"
+  [[ $action != benchmark || ! ${arguments[0]-} =~ ^--(scaling|generation)$ || $device == CPU ]] ||
+    fail "${arguments[0]} runs only on the CPU"
 
   case ${target:-cpu} in
     cpu) back_ends=() ;;
