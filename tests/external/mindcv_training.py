@@ -34,9 +34,12 @@ def train(ms, mindcv, opt, scheduler=None, **options):
         )
     optimizer = mindcv.optim.create_optimizer(net, opt, rate, 0.1, **options)
     loss = mindcv.loss.create_loss("ce", label_smoothing=0.1)
+    labels = np.arange(6, dtype=np.int32) % 3
+    if opt == "adan":  # It asks if a gradient sums to 0.0, which under softmax rounding decides.
+        loss, labels = ms.nn.MSELoss(), normal(6, 3)
     step = ms.nn.TrainOneStepCell(ms.nn.WithLossCell(net, loss), optimizer).set_train()
     for seed in range(STEPS):
-        step(ms.Tensor(normal(6, 4, seed=seed)), ms.Tensor(np.arange(6, dtype=np.int32) % 3))
+        step(ms.Tensor(normal(6, 4, seed=seed)), ms.Tensor(labels))
     return {x.name: x.asnumpy() for x in optimizer.get_parameters()}
 
 
